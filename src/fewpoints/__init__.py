@@ -1,0 +1,1 @@
+"""Pick the few rows that best stand in for many."""
