@@ -1,0 +1,192 @@
+"""Work out from its first lines how a delimited file is laid out, or say what is unclear."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import mode
+
+from .names import positional_names
+from .spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
+
+Row = list[str]
+_LINES_TO_INSPECT = 60
+# A row can start with # too: a spreadsheet's error, or a label followed by a number.
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|\w+[,;\t][-+.]?\d)")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said about the layout."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None and not re.fullmatch(r"[\t !#-~]", self.delimiter):
+            raise ValueError(f"--delimiter is {self.delimiter!r}; give one character, or 'tab'.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal is {self.decimal!r}; give '.' or ','.")
+        if self.skip is not None and self.skip < 0:
+            raise ValueError(f"--skip is {self.skip}; give a number of lines, 0 or more.")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    lines_before_data: int
+    delimiter: str = ","
+    decimal: str = "."
+    notes: Sequence[str] = ()
+
+
+def cmdstan_layout(lines: Sequence[str]) -> Layout:
+    header = _content_lines(lines, 0)[0]
+    return Layout(_tidy_names(_split(lines[header], ",")), header + 1)
+
+
+def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
+    content = _content_lines(lines, hints.skip or 0)
+    delimiter = hints.delimiter or _find_delimiter([lines[i] for i in content], hints.decimal)
+    rows = [_split(lines[i], delimiter) for i in content]
+    width = mode(map(len, reversed(rows)))
+    titles = 0 if hints.skip is not None else _count_titles(rows, width)
+    start, (first, *body) = content[titles], rows[titles:]
+
+    if _is_header(first, body) if hints.header is None else hints.header:
+        names = _tidy_names(_pad_header(first, body))
+        notes = ["left out the text above the header"] if titles else []
+        if len(names) > len(first) and not names[0]:
+            notes.append("took the first column for row names, as the header is one name short")
+        return Layout(names, start + 1, delimiter, hints.decimal or _find_decimal(body), notes)
+
+    body = [first, *body]
+    if not (hints.delimiter or hints.decimal) and all(
+        is_spelled(r"-?\d+,\d+", lines[i]) for i in content[titles:]
+    ):
+        raise ValueError(
+            f"{lines[start]!r} on line {start + 1} may be one number or two. "
+            "Give --decimal , for one or --delimiter , for two."
+        )
+    if titles:
+        raise ValueError(
+            f"line {content[0] + 1} is neither a header nor a row of {width} values. "
+            f"Give --skip {start} to leave it out, or check --delimiter."
+        )
+    # numpy.savetxt writes its header as a comment.
+    comment = _split(lines[start - 1].lstrip("# "), delimiter) if start > (hints.skip or 0) else []
+    named = hints.header is None and len(set(comment)) == len(comment) == width
+    names = _tidy_names(comment) if named else positional_names(width)
+    return Layout(names, start, delimiter, hints.decimal or _find_decimal(body))
+
+
+def is_filler(line: str) -> bool:
+    """Tell whether a line is a comment or an empty row."""
+    return bool(_COMMENT.match(line)) or not line.strip(',;|" \t\x1a')
+
+
+def _content_lines(lines: Sequence[str], skip: int) -> list[int]:
+    content = [i for i in range(skip, len(lines)) if not is_filler(lines[i])]
+    if not content:
+        raise ValueError("the file has no rows.")
+    return content[:_LINES_TO_INSPECT]
+
+
+def _find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
+    from clevercsv import Detector
+
+    # The last lines are the furthest from any title; wide rows are slow and few are enough.
+    sample = "\n".join(lines[-max(3, 4000 // len(lines[-1])) :])
+    dialect = Detector().detect(sample, delimiters=[d for d in ",;\t| " if d != decimal])
+    if dialect is None:
+        raise ValueError("cannot tell what separates the columns; give --delimiter.")
+    return str(dialect.delimiter) or (";" if decimal == "," else ",")
+
+
+def _split(line: str, delimiter: str) -> Row:
+    line = line.strip() if delimiter == " " else line
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(f"cannot split a line ({error}); check --delimiter.") from error
+    return [cell.strip() for cell in cells]
+
+
+def _count_titles(rows: Sequence[Row], width: int) -> int:
+    """Count the lines above the header, which a spreadsheet pads with empty cells."""
+    for count, row in enumerate(rows):
+        if len(row) == width:
+            is_title = not row[-1] and sum(map(bool, row)) <= width // 2 and _has_words(row)
+        else:
+            is_title = len(_pad_header(row, rows[count + 1 :])) != width
+        if not is_title:
+            return count
+    return 0
+
+
+def _has_words(row: Row) -> bool:
+    return any(not is_spelled(f"{NUMBER_LIKE}|{MISSING}", cell) for cell in row)
+
+
+def _pad_header(header: Row, body: Sequence[Row]) -> Row:
+    """Allow for the name missing over R's row names or after a trailing delimiter."""
+    if len(header) < 2 or not body or len(body[0]) != len(header) + 1:
+        return header
+    if not any(row[-1] for row in body):
+        return [*header, ""]
+    row_names = {row[0] for row in body if not re.search(r"\d[.,]\d", row[0])}
+    is_above_data = any(is_spelled(NUMBER_LIKE, cell) for cell in body[0][1:])
+    return ["", *header] if len(row_names) == len(body) and is_above_data else header
+
+
+def _is_header(first: Row, body: Sequence[Row]) -> bool:
+    numbers = [cell for cell in first if is_spelled(NUMBER_LIKE, cell)]
+    if not numbers:
+        return _has_words(first)
+    below = [row for row in body[:10] if len(row) == len(first)]
+    words_above_numbers = any(
+        _has_words([cell]) and column and all(is_spelled(NUMBER_LIKE, value) for value in column)
+        for cell, *column in zip(first, *below, strict=True)
+    )
+    # pandas numbers unnamed columns from 0, and years make names too.
+    numbered = all(map(str.isdecimal, numbers)) and all(
+        int(right) == int(left) + 1 for left, right in pairwise(numbers)
+    )
+    if numbered and first[:2] == ["", "0"]:
+        return True
+    above_fractions = any(re.search(r"\d[.,]\d", row[-1]) for row in below)
+    if words_above_numbers or (
+        numbered and above_fractions and (len(numbers) > 1 or first == ["0"])
+    ):
+        raise ValueError(
+            f"the first row ({', '.join(first[:4])}) may be names or values. "
+            "Give --header or --no-header, or --skip to leave it out."
+        )
+    return False
+
+
+def _tidy_names(header: Row) -> list[str]:
+    """Name blank columns by position, except a leading index."""
+    fallbacks = ["", *positional_names(len(header))[1:]]
+    names = [name or fallback for name, fallback in zip(header, fallbacks, strict=True)]
+    name, uses = Counter(names).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(f"{uses} columns are named {name!r}; give each its own name.")
+    return names
+
+
+def _find_decimal(body: Sequence[Row]) -> str:
+    cells = [cell for row in body for cell in row]
+    commas = [cell for cell in cells if "," in cell and is_spelled(COMMA_NUMBER, cell)]
+    if not commas or len(commas) < sum("." in cell and is_spelled(NUMBER, cell) for cell in cells):
+        return "."
+    if all(is_spelled(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+        raise ValueError(
+            f"the comma in {commas[0]!r} may mark decimals or thousands. "
+            "Give --decimal , or save the file without thousands separators."
+        )
+    return ","

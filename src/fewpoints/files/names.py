@@ -1,0 +1,64 @@
+"""What column names mean, and which ones a user's patterns select."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from itertools import count
+
+_ADDED = ("source_file", "source_row", "weight")
+_BOOKKEEPING = re.compile(r"(?i)|.*__|\.?(chain|draw|iter|iteration)|id|unnamed: \d+|\.\.\.1")
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Tell whether a column is a sampler's diagnostic, an identifier or an unnamed index."""
+    return bool(_BOOKKEEPING.fullmatch(name))
+
+
+def positional_names(width: int) -> list[str]:
+    return [f"column_{position}" for position in range(1, width + 1)]
+
+
+def is_positional(name: str) -> bool:
+    return bool(re.fullmatch(r"column_\d+", name))
+
+
+def names_to_add(names: Sequence[str]) -> list[str]:
+    """Name the output's extra columns, numbering any whose name the input has taken."""
+    taken = {name.lower() for name in names}
+
+    def unused(name: str) -> str:
+        spellings = (f"{name}_{number}" if number > 1 else name for number in count(1))
+        return next(spelling for spelling in spellings if spelling not in taken)
+
+    return [unused(name) for name in _ADDED]
+
+
+def added_earlier(names: Sequence[str]) -> set[str]:
+    """Find the columns of an earlier output. A `weight` on its own is the user's data."""
+    stems = tuple(re.sub(r"_\d+$", "", name) for name in names)
+    starts = (i for i in range(len(names)) if stems[i : i + len(_ADDED)] == _ADDED)
+    return {name for start in starts for name in names[start : start + len(_ADDED)]}
+
+
+def matching(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
+    """Collect the names that exact names, Stan variables or shell patterns stand for."""
+    return {name for pattern in patterns for name in _matches(pattern, names)}
+
+
+def _matches(pattern: str, names: Sequence[str]) -> list[str]:
+    if pattern in names:
+        return [pattern]
+    # Brackets are an index before they are a shell's set of characters.
+    variable = _dotted(pattern)
+    found = [name for name in names if fnmatchcase(_dotted(name) + ".", variable + "[.:]*")]
+    found = found or [name for name in names if fnmatchcase(name, pattern)]
+    if not found:
+        nearest = get_close_matches(pattern, names, n=5, cutoff=0)
+        raise ValueError(f"No column matches {pattern!r}. The nearest are {', '.join(nearest)}.")
+    return found
+
+
+def _dotted(name: str) -> str:
+    """Spell ``theta[2,1]`` as CmdStan does, ``theta.2.1``."""
+    return re.sub(r"\[|, ?", ".", name).replace("]", "")
