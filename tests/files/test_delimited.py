@@ -112,6 +112,8 @@ def test_a_faulty_cell_is_named(read, cell):
         ("a,b\n1.5,\u22121.5\n2.5,\u22127.25\n", "row 1, column 'b'"),
         (CLEAN.replace("0.125,8", "0.125"), "line 3 .* 2 values where 3"),
         (CLEAN + "1,2,3,4\n", "line 6 .* 4 values where 3"),
+        (CLEAN + "1.25," * 40 + "4\n", "line 6 .* 41 values where 3"),
+        (gzip.compress(b"", mtime=0), "no rows"),
         (CLEAN + CLEAN, "row 5, column 'a'"),
         ('x,label\n1.5,a\n2.5,"b\n3.5,c\n4.5,d\n', "never closed"),
         ("a,a,b\n" + BODY, "2 columns are named 'a'"),

@@ -1,7 +1,7 @@
 """Read CmdStan and plain delimited files with one strict parser."""
 
 import re
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -61,44 +61,45 @@ def _parse(text: Text, layout: Layout, end: int) -> pa.Table:
     start = text.offset_after(layout.lines_before_data)
     if start >= end:
         return pa.Table.from_batches([], pa.schema([]))
-    ragged: list[pyarrow.csv.InvalidRow] = []
-
-    def judge_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
-        if is_filler(row.text):
-            return "skip"
-        ragged.append(row)
-        return "error"
-
     try:
         cells = pyarrow.csv.read_csv(
             text.file.get_stream(start, end - start),
             pyarrow.csv.ReadOptions(
                 column_names=layout.names, block_size=min(4 * len(text.head), 1 << 30)
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter,
-                newlines_in_values=b'"' in text.head,
-                invalid_row_handler=judge_ragged_row,
-            ),
+            _parse_options(layout.delimiter, quoted=b'"' in text.head),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
         )
     except pa.ArrowInvalid as error:
-        problem = _describe_ragged(text, start, ragged[0]) if ragged else None
-        reason = str(error).splitlines()[0][:120]
-        raise ValueError(problem or f"{reason}; check --encoding and --delimiter.") from error
+        raise ValueError(_explain(str(error), text, start)) from error
     if len(cells) and cells.columns[-1][-1].as_py().endswith(("\n", "\r")):
         raise ValueError(f"a quotation mark in row {len(cells)} is never closed.")
     return cells
 
 
-def _describe_ragged(text: Text, start: int, row: pyarrow.csv.InvalidRow) -> str:
+# Cached to outlive PyArrow's threads: one that frees the handler as Python exits aborts it.
+@cache
+def _parse_options(delimiter: str, quoted: bool) -> pyarrow.csv.ParseOptions:
+    return pyarrow.csv.ParseOptions(
+        delimiter=delimiter,
+        newlines_in_values=quoted,
+        invalid_row_handler=lambda row: "skip" if is_filler(row.text) else "error",
+    )
+
+
+def _explain(error: str, text: Text, start: int) -> str:
+    """Reword the parser's error, and find the line, which it does not count."""
+    ragged = re.search(r"Expected (\d+) columns, got (\d+): (.*?)( \.\.\.)?$", error, re.MULTILINE)
+    if not ragged:
+        return f"{error.splitlines()[0][:120]}; check --encoding and --delimiter."
+    expected, actual, row, shortened = ragged.groups()
     contents = text.contents()
-    found = re.compile(rb"(?<![^\r\n])%s(?![^\r\n])" % re.escape(row.text.encode()))
-    place = found.search(contents, start)
+    pattern = rb"(?<![^\r\n])" + re.escape(row.encode()) + (b"" if shortened else rb"(?![^\r\n])")
+    place = re.compile(pattern).search(contents, start)
     line = f"line {len(contents[: place.start()].splitlines()) + 1}" if place else "a line"
     return (
-        f"{line} ({row.text[:30]!r}) has {row.actual_columns} values where "
-        f"{row.expected_columns} are expected. Correct it, or check --delimiter and --skip."
+        f"{line} ({row[:30]!r}) has {actual} values where {expected} are expected. "
+        "Correct it, or check --delimiter and --skip."
     )
 
 

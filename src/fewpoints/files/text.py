@@ -33,7 +33,10 @@ class Text:
 
     @classmethod
     def of(cls, contents: bytes) -> "Text":
-        return cls(pa.BufferReader(contents))
+        # Copied, as a PyArrow thread that frees Python's bytes while Python exits aborts it.
+        buffer = pa.allocate_buffer(len(contents))
+        pa.FixedSizeBufferWriter(buffer).write(contents)
+        return cls(pa.BufferReader(buffer))
 
     @classmethod
     def open(cls, path: Path) -> "Text":
