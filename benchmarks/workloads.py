@@ -1,0 +1,82 @@
+"""The samples that the benchmarks thin, and a scorer that shares no code with fewpoints."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+MIXTURE_MEANS = np.array([[-3, 3], [3, 3], [-3, -3], [3, -3], [0, 6], [-6, 0], [6, 0], [0, -6.0]])
+
+
+@dataclass
+class Workload:
+    name: str
+    points: np.ndarray
+    bandwidth: float
+
+
+def mixture(n, rng, components=8):
+    points = MIXTURE_MEANS[rng.integers(components, size=n)] + rng.normal(size=(n, 2))
+    return Workload(f"{components}-Gaussian mixture, d=2", points, 2.0)
+
+
+def normal(n, d, rng):
+    return Workload(f"N(0, I), d={d}", rng.normal(size=(n, d)), np.sqrt(2 * d))
+
+
+def chain(n, d, rng):
+    """Random-walk Metropolis on a banana: normal columns, the second bent around the first."""
+
+    def log_density(x):
+        return -0.5 * (x @ x - x[1] ** 2 + (x[1] - 0.5 * (x[0] ** 2 - 1)) ** 2)
+
+    points, state = np.empty((n, d)), rng.normal(size=d)
+    current = log_density(state)
+    steps, thresholds = rng.normal(size=(n, d)) * 1.6 / np.sqrt(d), np.log(rng.random(n))
+    for i in range(n):
+        proposed = log_density(state + steps[i])
+        if thresholds[i] < proposed - current:
+            state, current = state + steps[i], proposed
+        points[i] = state
+    points = (points - points.mean(axis=0)) / points.std(axis=0)
+    return Workload(f"Chain, d={d}", points, np.median(pdist(points[:: max(n // 1000, 1)])))
+
+
+def standard_five(n, rng):
+    return [
+        mixture(n, rng),
+        chain(n, 4, rng),
+        normal(n, 10, rng),
+        chain(n, 38, rng),
+        normal(n, 100, rng),
+    ]
+
+
+class Scorer:
+    """The float64 MMD from a workload to subsets of it, by plain NumPy."""
+
+    def __init__(self, workload):
+        self.scaled = (workload.points - workload.points.mean(axis=0)) / workload.bandwidth
+        rows, counts = np.unique(self.scaled, axis=0, return_counts=True)
+        self.rows, self.weights = rows, counts / counts.sum()
+        self.own = 0.0
+        for start in range(0, len(rows), 512):
+            strip, weights = rows[start : start + 512], self.weights[start:].copy()
+            weights[512:] *= 2  # the triangle stands for the whole matrix
+            self.own += weights[:512] @ _sums(strip, rows[start:], weights)
+
+    def __call__(self, indices):
+        chosen, equal = self.scaled[indices], np.full(len(indices), 1 / len(indices))
+        cross, own = _sums(chosen, self.rows, self.weights), _sums(chosen, chosen, equal)
+        return np.sqrt(max(self.own + equal @ (own - 2 * cross), 0))
+
+
+def _sums(x, y, weights):
+    total = np.zeros(len(x))
+    for start in range(0, len(y), 256):
+        tile = y[start : start + 256]
+        exponent = x @ tile.T
+        exponent -= 0.5 * (x * x).sum(axis=1)[:, None]
+        exponent -= 0.5 * (tile * tile).sum(axis=1)
+        total += np.exp(exponent, out=exponent) @ weights[start : start + 256]
+    return total

@@ -1,0 +1,46 @@
+"""Names for the plain arrays that pass between layers, and how to cut them up."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Points: TypeAlias = NDArray[Any]  # rows x columns, of any real dtype
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
+
+_VALUES_IN_CACHE = 2**16
+
+
+def spans(length: int, most: int) -> list[slice]:
+    """Cut ``range(length)`` into the fewest nearly equal pieces of at most `most` items."""
+    count = -(-length // max(most, 1))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def float_chunks(points: Points, rows: Integers | None = None) -> Iterator[tuple[slice, Floats]]:
+    """Yield the chosen rows in cache-sized float64 pieces, so the input is never copied whole."""
+    length = len(points if rows is None else rows)
+    for span in spans(length, _VALUES_IN_CACHE // points.shape[1]):
+        chunk = points[span] if rows is None else take_rows(points, rows[span])
+        yield span, np.ascontiguousarray(chunk, np.float64)
+
+
+def take_rows(points: Points, rows: Integers) -> Points:
+    """``points[rows]``, faster where `take` would not first copy the whole array."""
+    return points.take(rows, axis=0) if points.flags.c_contiguous else points[rows]
+
+
+def scattered_rows(n_rows: int, count: int) -> Integers:
+    """Up to `count` rows, one from each stretch, offset so that no period in the data aliases."""
+    if n_rows <= count:
+        return np.arange(n_rows)
+    edges = np.arange(count + 1) * n_rows // count
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+def every_kth_row(n_rows: int, size: int) -> Integers:
+    """Ordinary thinning, counted from the last row. The stride k need not be whole."""
+    return n_rows - 1 - np.arange(size)[::-1] * n_rows // size

@@ -1,0 +1,234 @@
+"""The compiled loops behind `CpuMatrix`. Each takes the address of a tile function.
+
+They take their scratch space as arguments and index with plain loops, which keeps the first
+compilation short. Inner loops run from zero over a slice, which lets them vectorise.
+"""
+
+import math
+
+from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.backends.cpu.jit import call_tile, compiled, helper, least
+from fewpoints.backends.cpu.tiles import GROUP
+
+STRIP = 8  # slots whose kernel rows a swap pass computes together
+
+
+@helper
+def _pack(features: Points, rows: Integers, panel: Points) -> None:
+    for j in range(len(rows)):
+        source, group, lane = features[rows[j]], panel[j // GROUP], j % GROUP
+        for feature in range(len(source)):
+            group[feature, lane] = source[feature]
+
+
+@compiled
+def fill_block(
+    tile: int, features: Points, rows: Integers, columns: Integers, panel: Points, out: Points
+) -> None:
+    _pack(features, columns, panel)
+    call_tile(tile, features, rows, panel, len(columns), out)
+
+
+@compiled
+def fill_diagonal(
+    tile: int, features: Points, rows: Integers, panel: Points, values: Points, out: Floats
+) -> None:
+    for start in range(0, len(rows), STRIP):
+        strip = rows[start : start + STRIP]
+        _pack(features, strip, panel)
+        call_tile(tile, features, strip, panel, len(strip), values)
+        for i in range(len(strip)):
+            out[start + i] = values[i, i]
+
+
+@compiled
+def add_sums(
+    tile: int,
+    features: Points,
+    targets: Integers,
+    sources: Integers,
+    weights: Floats,
+    panel: Points,
+    values: Points,
+    out: Floats,
+) -> None:
+    height, width = values.shape
+    for block in range(len(targets)):
+        for left in range(0, targets.shape[1], width):
+            sums = out[block, left : left + width]
+            _pack(features, targets[block, left : left + width], panel)
+            for top in range(0, sources.shape[1], height):
+                w = weights[block, top : top + height]
+                call_tile(
+                    tile, features, sources[block, top : top + height], panel, len(sums), values
+                )
+                whole = len(w) // 4 * 4
+                for i in range(0, whole, 4):
+                    k0, k1, k2, k3 = values[i], values[i + 1], values[i + 2], values[i + 3]
+                    w0, w1, w2, w3 = w[i], w[i + 1], w[i + 2], w[i + 3]
+                    for j in range(len(sums)):
+                        sums[j] += w0 * k0[j] + w1 * k1[j] + w2 * k2[j] + w3 * k3[j]
+                for i in range(whole, len(w)):
+                    _add_multiple(sums, w[i], values[i])
+
+
+@helper
+def _add_multiple(total: Points, factor: float, values: Points) -> None:
+    for j in range(len(total)):
+        total[j] += factor * values[j]
+
+
+@helper
+def _fill_pair_gram(
+    tile: int, features: Points, rows: Integers, panel: Points, values: Points, gram: Points
+) -> None:
+    """Inner products of the pairs' differences k(x, .) - k(x', .), on and above the diagonal."""
+    _pack(features, rows, panel)
+    for top in range(0, len(rows), GROUP):
+        strip, width = rows[top : top + GROUP], len(rows) - top
+        call_tile(tile, features, strip, panel[top // GROUP :], width, values)
+        for i in range(len(strip) // 2):
+            first, second, products = (
+                values[2 * i],
+                values[2 * i + 1],
+                gram[top // 2 + i, top // 2 :],
+            )
+            for j in range(width // 2):
+                products[j] = (first[2 * j] - first[2 * j + 1]) - (
+                    second[2 * j] - second[2 * j + 1]
+                )
+
+
+@helper
+def _walk(
+    gram: Points,
+    steps: Floats,
+    uniforms: Floats,
+    confidence: float,
+    variance: float,
+    lean: Floats,
+    moves: Floats,
+) -> float:
+    """The self-balancing walk. `lean` is its alpha, and the new sigma squared is returned."""
+    for i in range(len(steps)):
+        gap = max(steps[i] * steps[i] * gram[i, i], 0.0)
+        threshold = max(math.sqrt(gap * variance * confidence), gap)
+        if threshold > 0:
+            variance += gap * max(1 + (gap - 2 * threshold) / threshold * variance / threshold, 0.0)
+            swaps = steps[i] * lean[i] <= threshold * uniforms[i]
+        else:
+            swaps = uniforms[i] >= 0
+        moves[i] = steps[i] if swaps else -steps[i]
+        _add_multiple(lean[i + 1 :], moves[i], gram[i, i + 1 :])
+    return variance
+
+
+@helper
+def _descend(gram: Points, sweeps: int, lean: Floats, moves: Floats) -> None:
+    """Reverse each move whose reversal lowers the imbalance, until none does."""
+    count = len(moves)
+    for i in range(count):
+        gram[i, i] = 0
+        later, products = moves[i:], gram[i, i:]
+        from_later = 0.0
+        for j in range(len(later)):
+            from_later += later[j] * products[j]
+        lean[i] += from_later
+        mirror = gram[i:, i]
+        for j in range(len(later)):
+            mirror[j] = products[j]
+    for _ in range(sweeps):
+        settled = True
+        for i in range(count):
+            if moves[i] * lean[i] > 0:
+                moves[i] = -moves[i]
+                _add_multiple(lean, 2 * moves[i], gram[i])
+                settled = False
+        if settled:
+            return
+
+
+@compiled
+def balance_pairs(
+    tile: int,
+    features: Points,
+    blocks: Integers,
+    steps: Floats,
+    uniforms: Floats,
+    confidence: float,
+    sweeps: int,
+    variance: Floats,
+    lean: Floats,
+    panel: Points,
+    values: Points,
+    gram: Points,
+    moves: Floats,
+) -> None:
+    for b in range(len(blocks)):
+        _fill_pair_gram(tile, features, blocks[b], panel, values, gram)
+        variance[b] = _walk(gram, steps[b], uniforms[b], confidence, variance[b], lean[b], moves[b])
+        if sweeps:
+            _descend(gram, sweeps, lean[b], moves[b])
+
+
+@helper
+def _cheapest(cost: Floats, barrier: Floats, leaving: Points, incumbent: int) -> int:
+    """The first row of least cost that is not barred, unless the incumbent is as good."""
+    best, best_start = cost[incumbent] - leaving[incumbent], -1
+    for start in range(0, len(cost), 256):
+        costs, barriers, values = cost[start : start + 256], barrier[start:], leaving[start:]
+        lowest = best
+        for j in range(len(costs)):
+            lowest = least(lowest, costs[j] - values[j] + barriers[j])
+        if lowest < best:
+            best, best_start = lowest, start
+    if best_start < 0:
+        return incumbent
+    choice, best = incumbent, cost[incumbent] - leaving[incumbent]
+    for j in range(best_start, min(best_start + 256, len(cost))):
+        if cost[j] - leaving[j] + barrier[j] < best:
+            choice, best = j, cost[j] - leaving[j] + barrier[j]
+    return choice
+
+
+@compiled
+def swap_slots(
+    tile: int,
+    features: Points,
+    pools: Integers,
+    slots: Integers,
+    first: int,
+    last: int,
+    cost: Floats,
+    room: Integers,
+    barrier: Floats,
+    strip: Integers,
+    panel: Points,
+    values: Points,
+) -> int:
+    changes, entering = 0, values[STRIP:]
+    for b in range(len(pools)):
+        pool, costs, free = pools[b], cost[b], room[b]
+        _pack(features, pool, panel)
+        for j in range(len(pool)):
+            barrier[j] = 0.0 if free[j] > 0 else math.inf
+        for top in range(first, last, STRIP):
+            held = slots[b, top : min(top + STRIP, last)]
+            for i in range(len(held)):
+                strip[i] = pool[held[i]]
+            call_tile(tile, features, strip[: len(held)], panel, len(pool), values)
+            for i in range(len(held)):
+                old, leaving = held[i], values[i]
+                new = _cheapest(costs, barrier, leaving, old)
+                if new == old:
+                    continue
+                call_tile(tile, features, pool[new : new + 1], panel, len(pool), entering)
+                for j in range(len(costs)):
+                    costs[j] += float(entering[0, j]) - float(leaving[j])
+                free[old] += 1
+                free[new] -= 1
+                barrier[old] = 0.0 if free[old] > 0 else math.inf
+                barrier[new] = 0.0 if free[new] > 0 else math.inf
+                held[i] = new
+                changes += 1
+    return changes

@@ -1,0 +1,218 @@
+"""`KernelMatrix` on the CPU: cuts each primitive into short tasks for the compiled loops."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans, take_rows
+from fewpoints.backends.base import Compilable, Walk
+from fewpoints.backends.cpu import loops
+from fewpoints.backends.cpu.callbacks import PythonTile
+from fewpoints.backends.cpu.rows import sort_cells
+from fewpoints.backends.cpu.tiles import GROUP, Tile, compile_tile
+from fewpoints.formula import Formula
+from fewpoints.limits import require_memory
+from fewpoints.workers import Workers
+
+# A task is long enough to hide the cost of starting it, and short enough for Ctrl-C.
+_LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**23, 2**31, 64  # kernel values x (features + 16)
+_SUM_TILE = (16, 256)  # stays in the first-level cache
+_PYTHON_SUM_TILE = (128, 256)  # hides the cost of calling Python
+_MOST_SORTED_FEATURES = 12
+
+
+class CpuMatrix:
+    def __init__(
+        self,
+        kernel: Compilable,
+        points: Points,
+        workers: Workers,
+        rows: Integers | None,
+        exact: bool,
+    ) -> None:
+        self.workers = workers
+        self._tile: Tile | PythonTile
+        n_rows = len(points if rows is None else rows)
+        formula = kernel.formula_for(points)
+        width = points.shape[1] if formula is None else formula.layout.width
+        require_memory(8 * n_rows * (width + 8), f"A kernel on {n_rows:,} rows")
+        if formula is None:
+            chosen = points if rows is None else take_rows(points, rows)
+            self._features = np.array(chosen, np.float64, order="C")
+            self._tile = PythonTile(kernel.gram, self._features)
+            return
+        if not exact:
+            self._compile(formula, points, rows, np.float32)
+        if exact or not self._float32_is_enough():
+            self._compile(formula, points, rows, np.float64)
+            self._refuse_overflow()
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        require_memory(8 * len(rows) * len(columns), f"A {len(rows):,} x {len(columns):,} matrix")
+        rows, columns, out = _plain(rows), _plain(columns), np.empty((len(rows), len(columns)))
+
+        def fill(task: tuple[slice, slice]) -> None:
+            height, width = out[task].shape
+            values = self._values(height, width)
+            self._run(loops.fill_block, rows[task[0]], columns[task[1]], self._panel(width), values)
+            out[task] = values[:, :width]
+
+        tiles = [(i, j) for i in spans(len(rows), 512) for j in spans(len(columns), 512)]
+        self.workers.map(fill, tiles)
+        return out
+
+    def diagonal(self, rows: Integers) -> Floats:
+        flat, out = _plain(rows).ravel(), np.empty(rows.size)
+
+        def fill(span: slice) -> None:
+            scratch = self._panel(GROUP), self._values(loops.STRIP, GROUP)
+            self._run(loops.fill_diagonal, flat[span], *scratch, out[span])
+
+        self.workers.map(fill, self._tasks(rows.size, GROUP))
+        return out.reshape(rows.shape)
+
+    def sums(self, targets: Integers, sources: Integers, weights: Floats | float) -> Floats:
+        (n_blocks, n_targets), n_sources = targets.shape, sources.shape[1]
+        sources, weights = _plain(sources), _plain(np.broadcast_to(weights, sources.shape), float)
+        height, width = _SUM_TILE if isinstance(self._tile, Tile) else _PYTHON_SUM_TILE
+        width = min(width, n_targets)
+        out = np.empty(targets.shape)
+
+        def add(task: tuple[slice, slice]) -> None:
+            blocks = task[0]
+            sums, scratch = (
+                np.zeros(out[task].shape),
+                (self._panel(width), self._values(height, width)),
+            )
+            arrays = _plain(targets[task]), sources[blocks], weights[blocks]
+            self._run(loops.add_sums, *arrays, *scratch, sums)
+            out[task] = sums
+
+        # Whole groups of columns go to each task, and never more than one task could finish.
+        groups = self._tasks(-(-n_targets // GROUP), GROUP * n_sources, n_blocks, least=4)
+        pieces = [slice(GROUP * span.start, GROUP * span.stop) for span in groups]
+        batches = self._tasks(n_blocks, max(n_targets, GROUP) * n_sources)
+        self.workers.map(add, [(i, j) for i in batches for j in pieces], "Summing the kernel")
+        return out
+
+    def walk(self, walk: Walk) -> Floats:
+        n_blocks, n_pairs = walk.steps.shape
+        blocks, length = _plain(walk.pairs).reshape(n_blocks, -1), 2 * n_pairs
+        steps, uniforms = _plain(walk.steps, float), _plain(walk.uniforms, float)
+        moves = np.empty(steps.shape)
+
+        def balance(span: slice) -> None:
+            # The extra group keeps the matrix's columns from sharing one set of the cache.
+            gram = self._values(n_pairs, n_pairs + GROUP)
+            self._run(
+                loops.balance_pairs,
+                *(blocks[span], steps[span], uniforms[span], walk.confidence, walk.sweeps),
+                *(walk.variance[span], walk.lean[span]),
+                *(self._panel(length), self._values(GROUP, length), gram, moves[span]),
+            )
+
+        self.workers.map(balance, self._tasks(n_blocks, length * max(length, 64)), "Halving")
+        return moves
+
+    def swap(self, pools: Integers, slots: Integers, cost: Floats, room: Integers) -> int:
+        pools, length, size = _plain(pools), pools.shape[1], slots.shape[1]
+        stretches = spans(size, max(_MOST_TASK // self._work(2 * length), loops.STRIP))
+
+        def swap(task: tuple[slice, slice]) -> int:
+            blocks, stretch = task
+            changes: int = self._run(
+                loops.swap_slots,
+                *(pools[blocks], slots[blocks], stretch.start, stretch.stop),
+                *(cost[blocks], room[blocks], np.empty(length), np.empty(loops.STRIP, np.int64)),
+                *(self._panel(length), self._values(loops.STRIP + 1, length)),
+            )
+            return changes
+
+        batches = self._tasks(len(pools), 2 * max(length, GROUP) * size)
+        return sum(
+            sum(self.workers.map(swap, [(blocks, stretch) for blocks in batches]))
+            for stretch in self.workers.track(stretches, len(stretches), "Swapping")
+        )
+
+    def neighbourly_order(self) -> Integers:
+        sample = self._features[scattered_rows(len(self), 128)]
+        spread = np.abs(sample - sample[::-1]).sum(axis=0)
+        widest = np.sort(np.argsort(-spread, kind="stable")[:_MOST_SORTED_FEATURES])
+        with np.errstate(over="ignore"):
+            coordinates = self._features.take(widest, axis=1).astype(np.float32, copy=False)
+        order, ends = np.arange(len(self)), np.zeros(len(self), np.int64)
+        sort_cells(coordinates, order, 4096, ends)
+        cells = [slice(start, ends[start]) for start in np.flatnonzero(ends)]
+        self.workers.map(lambda cell: sort_cells(coordinates, order[cell], 2, ends[cell]), cells)
+        return order
+
+    def _compile(
+        self, formula: Formula, points: Points, rows: Integers | None, dtype: type
+    ) -> None:
+        self._features = np.empty(
+            (len(points if rows is None else rows), formula.layout.width), dtype
+        )
+
+        def fill(span: slice) -> None:
+            chosen = (points[span], None) if rows is None else (points, rows[span])
+            formula.fill_features(*chosen, out=self._features[span])
+
+        self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
+        self.workers.map(fill, self._tasks(len(self), 64))
+
+    def _probe(self) -> tuple[float, Floats]:
+        """The largest feature, and the Gram matrix of its row with a few typical ones."""
+        extremes = np.array([self._features.argmin(), self._features.argmax()])
+        rows = np.append(scattered_rows(len(self), 30), extremes // self._features.shape[1])
+        return np.abs(self._features.flat[extremes]).max(), self.block(rows, rows)
+
+    def _float32_is_enough(self) -> bool:
+        """Whether float32 can place every row, and tell typical rows apart by their kernel."""
+        reach, gram = self._probe()
+        peak = np.abs(gram).max()
+        if not (reach < 2**12 and 1e-15 < peak < 1e15):
+            return False
+        return bool(peak < 2**12 * (gram.diagonal()[:-2].mean() - gram[:-2, :-2].mean()))
+
+    def _refuse_overflow(self) -> None:
+        reach, gram = self._probe()
+        if not (math.isfinite(reach) and np.abs(gram).max() < 1e150):
+            raise ValueError(
+                "The kernel's values overflow on this data; give it a larger bandwidth, "
+                "rescale the columns, or use another kernel."
+            )
+
+    def _run(self, loop: Callable[..., Any], *arguments: object) -> Any:
+        return self._tile.run(loop, self._features, *arguments)
+
+    def _work(self, n_values: int) -> int:
+        slowness = 1 if isinstance(self._tile, Tile) else 16
+        return max(n_values, 1) * (self._features.shape[1] + 16) * slowness
+
+    def _tasks(self, count: int, values_each: int, copies: int = 1, least: int = 1) -> list[slice]:
+        """Cut `count` items into tasks, given that there are `copies` such jobs to share out."""
+        each = self._work(values_each)
+        work = min(max(count * each * copies // _TASKS_WANTED, _LEAST_TASK), _MOST_TASK)
+        return spans(count, max(work // each, least))
+
+    def _panel(self, n_columns: int) -> Points:
+        return self._aligned(-(-n_columns // GROUP), self._features.shape[1], GROUP)
+
+    def _values(self, n_rows: int, n_columns: int) -> Points:
+        return self._aligned(n_rows, -(-n_columns // GROUP) * GROUP)
+
+    def _aligned(self, *shape: int) -> Points:
+        """Zeros that start on a cache line, so that no vector straddles two."""
+        space = np.zeros(math.prod(shape) + 16, self._features.dtype)
+        start = -space.__array_interface__["data"][0] % 64 // space.itemsize
+        return space[start : start + math.prod(shape)].reshape(shape)
+
+
+def _plain(array: Points, dtype: type = np.int64) -> Points:
+    """The one kind of array that the loops are compiled for: contiguous and writable."""
+    return np.require(array, dtype, ["C", "W"])

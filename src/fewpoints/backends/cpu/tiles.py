@@ -1,0 +1,161 @@
+"""Turns a kernel into a tile function: native code that fills one piece of its Gram matrix.
+
+Every tile function has the C signature::
+
+    void tile(features, rows, n_rows, panel, n_columns, out, stride)
+
+It sets ``out[i * stride + j]`` to the kernel between ``features[rows[i]]`` and column j of the
+panel, and may fill up to the next multiple of `GROUP` columns. A panel holds rows transposed, as
+``panel[j // GROUP, feature, j % GROUP]``, so that one vector spans many columns.
+
+The loops in `loops.py` reach a tile function through its address. So they are compiled once for
+all kernels, and a new formula costs a few hundredths of a second and no file on disk.
+"""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba.core.cgutils import for_range_slice
+
+from fewpoints.backends.cpu.vectors import Value, Vectors
+from fewpoints.formula import Term
+
+GROUP = 32
+_ROWS_IN_REGISTERS = 4
+_INDEX = ir.IntType(64)
+_compiling = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Tile:
+    address: int
+    engine: object  # the code lives as long as this does
+
+    def run(self, loop: Callable[..., Any], *arguments: object) -> Any:
+        return loop(self.address, *arguments)
+
+
+def compile_tile(term: Term, width: int, dtype: np.dtype[Any]) -> Tile:
+    with _compiling:
+        return _compile(term, width, dtype)
+
+
+@lru_cache(maxsize=256)
+def _compile(term: Term, width: int, dtype: np.dtype[Any]) -> Tile:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    abilities = binding.get_host_cpu_features()
+    register_bytes = 64 if abilities.get("avx512f") else 32 if abilities.get("avx") else 16
+    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        binding.get_host_cpu_name(), abilities.flatten(), opt=2, jit=True
+    )
+    module = _TileWriter(width, dtype, lanes=2 * register_bytes // dtype.itemsize).write(term)
+    parsed = binding.parse_assembly(str(module), binding.create_context())
+    engine = binding.create_mcjit_compiler(parsed, machine)
+    engine.finalize_object()
+    return Tile(engine.get_function_address("tile"), engine)
+
+
+class _TileWriter:
+    """Writes the tile function of one formula, several rows against one vector of columns."""
+
+    def __init__(self, width: int, dtype: np.dtype[Any], lanes: int) -> None:
+        self.width = width
+        self.builder = ir.IRBuilder()
+        self.vectors = Vectors(self.builder, dtype, lanes)
+        self.rows: list[Value] = []
+        self.columns: Value = None
+
+    def write(self, term: Term) -> ir.Module:
+        builder, numbers = self.builder, self.vectors.scalar.as_pointer()
+        types = [numbers, _INDEX.as_pointer(), _INDEX, numbers, _INDEX, numbers, _INDEX]
+        function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), types), "tile")
+        builder.position_at_end(function.append_basic_block())
+        n_rows = function.args[2]
+        whole = builder.sub(n_rows, builder.urem(n_rows, _INDEX(_ROWS_IN_REGISTERS)))
+        self._write_rows(term, _INDEX(0), whole, _ROWS_IN_REGISTERS)
+        self._write_rows(term, whole, n_rows, 1)
+        builder.ret_void()
+        return function.module
+
+    def _write_rows(self, term: Term, start: Value, stop: Value, together: int) -> None:
+        builder, lanes = self.builder, _INDEX(self.vectors.lanes)
+        features, rows, _, panel, n_columns, out, stride = builder.function.args
+        # Columns outside, so that each piece of the panel is read from memory once.
+        with (
+            for_range_slice(builder, _INDEX(0), n_columns, lanes, _INDEX) as (j, _),
+            for_range_slice(builder, start, stop, _INDEX(together), _INDEX) as (top, _),
+        ):
+            lane = builder.urem(j, _INDEX(GROUP))
+            self.columns = self._address(panel, builder.sub(j, lane), _INDEX(self.width), lane)
+            places = [builder.add(top, _INDEX(i)) for i in range(together)]
+            self.rows = [
+                self._address(features, builder.load(builder.gep(rows, [i])), _INDEX(self.width))
+                for i in places
+            ]
+            for i, value in zip(places, self._evaluate(term, None, {}), strict=True):
+                self.vectors.store(value, self._address(out, i, stride, j))
+
+    def _address(self, base: Value, index: Value, stride: Value, offset: Value = None) -> Value:
+        address = self.builder.gep(base, [self.builder.mul(index, stride)])
+        return address if offset is None else self.builder.gep(address, [offset])
+
+    def _evaluate(self, term: Term, step: Value, known: dict[Term, list[Value]]) -> list[Value]:
+        """The term's value for each row in hand. `step` counts the innermost loop."""
+        if term not in known:
+            if term.operation in ("sum", "product"):
+                known[term] = self._loop(term, known)
+            elif isinstance(term.arguments[0], Term):
+                operands = [self._evaluate(operand, step, known) for operand in term.arguments]
+                known[term] = list(map(getattr(self.vectors, term.operation), *operands))
+            else:
+                known[term] = self._leaf(term, step)
+        return known[term]
+
+    def _leaf(self, term: Term, step: Value) -> list[Value]:
+        builder, vectors = self.builder, self.vectors
+        if term.operation == "constant":
+            return [vectors.constant(term.arguments[0])] * len(self.rows)
+        if term.operation == "table":
+            kind = ir.ArrayType(vectors.scalar, len(term.arguments))
+            table = ir.GlobalVariable(builder.module, kind, builder.module.get_unique_name("table"))
+            table.initializer, table.linkage = kind(term.arguments), "internal"
+            return [vectors.broadcast(builder.gep(table, [_INDEX(0), step]))] * len(self.rows)
+        feature = builder.add(step, _INDEX(term.arguments[0]))
+        if term.operation == "left":
+            return [vectors.broadcast(builder.gep(row, [feature])) for row in self.rows]
+        return [vectors.load(self._address(self.columns, feature, _INDEX(GROUP)))] * len(self.rows)
+
+    def _loop(self, term: Term, known: dict[Term, list[Value]]) -> list[Value]:
+        builder, vectors = self.builder, self.vectors
+        body, length = term.arguments
+        for inner in _loops_within(body):  # they do not depend on this loop's step
+            self._evaluate(inner, None, known)
+        combine, identity = (vectors.add, 0) if term.operation == "sum" else (vectors.multiply, 1)
+
+        before, inside, after = builder.block, *(builder.append_basic_block() for _ in range(2))
+        builder.branch(inside)
+        builder.position_at_end(inside)
+        step, partials = builder.phi(_INDEX), [builder.phi(vectors.type) for _ in self.rows]
+        totals = list(map(combine, partials, self._evaluate(body, step, dict(known))))
+        following = builder.add(step, _INDEX(1))
+        step.add_incoming(_INDEX(0), before)
+        step.add_incoming(following, inside)
+        for partial, total in zip(partials, totals, strict=True):
+            partial.add_incoming(vectors.constant(identity), before)
+            partial.add_incoming(total, inside)
+        builder.cbranch(builder.icmp_signed("<", following, _INDEX(length)), inside, after)
+        builder.position_at_end(after)
+        return totals
+
+
+def _loops_within(term: Term) -> list[Term]:
+    if term.operation in ("sum", "product"):
+        return [term]
+    operands = [operand for operand in term.arguments if isinstance(operand, Term)]
+    return [loop for operand in operands for loop in _loops_within(operand)]

@@ -1,0 +1,179 @@
+"""The language that kernels are written in and back ends compile.
+
+A closed-form kernel is a map from each row to features, and an expression in the features of
+two rows. Arithmetic on a `Term` records the expression instead of computing it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points, float_chunks
+
+FeatureMap: TypeAlias = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One operation and its arguments.
+
+    The leaves are ``constant``, and ``left``, ``right`` and ``table``, which give one value for
+    each step of the ``sum`` or ``product`` around them.
+    """
+
+    operation: str
+    arguments: tuple[Any, ...]
+
+    def __add__(self, other: Term | float) -> Term:
+        return _apply("add", self, other)
+
+    def __sub__(self, other: Term | float) -> Term:
+        return _apply("subtract", self, other)
+
+    def __rsub__(self, other: float) -> Term:
+        return _apply("subtract", other, self)
+
+    def __mul__(self, other: Term | float) -> Term:
+        return self if other == 1 else _apply("multiply", self, other)
+
+    def __truediv__(self, other: Term) -> Term:
+        return _apply("divide", self, other)
+
+    def __rtruediv__(self, other: float) -> Term:
+        return _apply("divide", other, self)
+
+    def __abs__(self) -> Term:
+        return _apply("abs", self)
+
+    def __pow__(self, exponent: float) -> Term:
+        """Whole and half powers avoid the logarithm. Other powers need a positive base."""
+        if (2 * exponent) % 1:
+            return exp(exponent * _apply("log", self))
+        if exponent <= 0:
+            return 1 / self**-exponent if exponent else constant(1)
+        if exponent % 1:
+            return sqrt(self) * self ** (exponent - 0.5) if exponent > 1 else sqrt(self)
+        if exponent == 1:
+            return self
+        half = self ** (exponent // 2)
+        return half * half * self if exponent % 2 else half * half
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def _apply(operation: str, *operands: Term | float) -> Term:
+    return Term(operation, tuple(x if isinstance(x, Term) else constant(x) for x in operands))
+
+
+def constant(value: float) -> Term:
+    return Term("constant", (float(value),))
+
+
+def exp(x: Term) -> Term:
+    """The exponential of a value that is not large and positive. Tiny results become zero."""
+    return _apply("exp", x)
+
+
+def cosh(x: Term) -> Term:
+    return _apply("cosh", x)
+
+
+def sqrt(x: Term) -> Term:
+    return _apply("sqrt", x)
+
+
+def minimum(x: Term, bound: float) -> Term:
+    return _apply("minimum", x, bound)
+
+
+def positive_part(x: Term) -> Term:
+    return _apply("maximum", x, 0)
+
+
+def polynomial(coefficients: Sequence[float], x: Term) -> Term:
+    """Horner's rule, with the constant coefficient first."""
+    value = constant(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        value = value * x + coefficient
+    return value
+
+
+def series(summand: Callable[..., Term], *tables: Iterable[float]) -> Term:
+    """The sum of ``summand(a[i], b[i], ...)`` over the tables a, b, ..., as a loop."""
+    leaves = [Term("table", tuple(map(float, table))) for table in tables]
+    return Term("sum", (summand(*leaves), len(leaves[0].arguments)))
+
+
+@dataclass(frozen=True)
+class FeaturePair:
+    """The same run of features in each of the kernel's two arguments."""
+
+    left: Term
+    right: Term
+    width: int
+
+    def sum(self, summand: Term) -> Term:
+        return Term("sum", (summand, self.width))
+
+    def product(self, factor: Term) -> Term:
+        return Term("product", (factor, self.width))
+
+    @property
+    def difference(self) -> Term:
+        return self.left - self.right
+
+    @property
+    def squared_distance(self) -> Term:
+        return self.sum(self.difference**2)
+
+    @property
+    def dot(self) -> Term:
+        return self.sum(self.left * self.right)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Collects the features that a formula asks for, giving equal requests the same place."""
+
+    origin: Floats  # a typical row; measuring from it keeps digits that float32 would lose
+    columns: range
+    places: dict[tuple[FeatureMap, range], slice] = field(default_factory=dict)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.columns)
+
+    @property
+    def width(self) -> int:
+        return sum(place.stop - place.start for place in self.places.values())
+
+    def features(self, feature_map: FeatureMap, per_column: int = 1) -> FeaturePair:
+        """Store ``feature_map(rows)`` with the rows. It must be hashable."""
+        width = per_column * self.dimension
+        fresh = slice(self.width, self.width + width)
+        start = self.places.setdefault((feature_map, self.columns), fresh).start
+        return FeaturePair(Term("left", (start,)), Term("right", (start,)), width)
+
+    def on(self, columns: slice) -> Layout:
+        """The same layout, as seen by a kernel that reads only some columns."""
+        return replace(self, origin=self.origin[columns], columns=self.columns[columns])
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A kernel in closed form, ready for a back end."""
+
+    term: Term
+    layout: Layout
+
+    def fill_features(self, points: Points, rows: Integers | None, out: Points) -> None:
+        """Compute the features of the chosen rows in float64, whatever `out` stores them as."""
+        with np.errstate(over="ignore"):  # the back end sees the infinity and widens or refuses
+            for span, chunk in float_chunks(points, rows):
+                for (feature_map, columns), place in self.layout.places.items():
+                    out[span, place] = feature_map(chunk[:, columns.start : columns.stop])

@@ -1,0 +1,25 @@
+"""Kernels: immutable values that state their formula once and combine by arithmetic."""
+
+from fewpoints.kernels.algebra import Kernel
+from fewpoints.kernels.choice import KernelLike, resolve_kernel, resolve_split_kernel
+from fewpoints.kernels.columnwise import BSpline, Sech, Sobolev
+from fewpoints.kernels.finite_rank import Linear, Moments, Polynomial
+from fewpoints.kernels.radial import Gaussian, InverseMultiquadric, Laplace, Matern, Wendland
+
+__all__ = [
+    "BSpline",
+    "Gaussian",
+    "InverseMultiquadric",
+    "Kernel",
+    "KernelLike",
+    "Laplace",
+    "Linear",
+    "Matern",
+    "Moments",
+    "Polynomial",
+    "Sech",
+    "Sobolev",
+    "Wendland",
+    "resolve_kernel",
+    "resolve_split_kernel",
+]

@@ -1,0 +1,121 @@
+"""A coreset's error beside that of ordinary thinning, in near-linear time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points, every_kth_row
+from fewpoints.backends import KernelMatrix, kernel_matrix
+from fewpoints.kernels import Kernel
+from fewpoints.report.autocorrelation import effective_size
+from fewpoints.thinning.duplicates import Copies
+from fewpoints.thinning.imbalance import NormEstimator, merged, squared_norm, weights_on
+from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.workers import Workers
+
+_MOST_EXACT_ROWS = 2**15
+_REFERENCE_PER_ROW = 32
+
+
+@dataclass(frozen=True)
+class Report:
+    """Errors are MMDs to the whole input, under the kernel that was thinned with.
+
+    Attributes
+    ----------
+    mmd, every_kth_mmd, random_mmd
+        The error of the coreset, of as many evenly spaced rows, and the root mean square error of
+        as many rows drawn at random without replacement.
+    worth
+        How many independent draws from the input have this error, but at most `input_worth`.
+    input_worth
+        How many independent draws the input holds, given its repeats and its autocorrelation.
+    exact
+        False if the errors are estimates.
+    """
+
+    n_rows: int
+    size: int
+    mmd: float
+    every_kth_mmd: float
+    random_mmd: float
+    worth: int
+    input_worth: int
+    exact: bool
+
+    def __str__(self) -> str:
+        worth = f"Worth about {self.worth:,} random draws"
+        if self.worth == self.input_worth:
+            worth += ", which is all that the input holds, given its repeats and autocorrelation"
+        return "\n".join(
+            [
+                f"Kept {self.size:,} of {self.n_rows:,} rows.",
+                f"Error against all rows (MMD, {'exact' if self.exact else 'estimated'}):",
+                f"  these rows      {self.mmd:.2e}",
+                f"  every k-th row  {self._beside(self.every_kth_mmd)}",
+                f"  random rows     {self._beside(self.random_mmd)}",
+                f"{worth}.",
+            ]
+        )
+
+    def _beside(self, error: float) -> str:
+        return f"{error:.2e}" + (f"  ({error / self.mmd:.1f} times as large)" if self.mmd else "")
+
+
+def assess(
+    points: Points, indices: Integers, weights: Floats, kernel: Kernel, workers: Workers, seed: int
+) -> Report:
+    """Measure against the input, or if that is long, against a fresh and far larger summary of it.
+
+    That summary is unbiased and shares no randomness with the coreset, so on average its own
+    error can only add to the figure.
+    """
+    n_rows, size = len(points), len(indices)
+    copies = Copies.find(points, workers)
+    whole = Masses.of(copies, size)
+    most = max(_MOST_EXACT_ROWS, _REFERENCE_PER_ROW * size)
+    reference = Rounding(points, kernel, 0.5, workers).condense(
+        whole, most, np.random.default_rng(seed)
+    )
+    compared = copies.first[np.append(indices, every_kth_row(n_rows, size))]
+    rows, places = merged(reference.rows, compared)
+    matrix = kernel_matrix(kernel, points, workers, rows, exact=True)
+    target = weights_on(np.arange(len(reference)), len(rows), reference.weights)
+    thinned = weights_on(places[:size], len(rows), weights), weights_on(places[size:], len(rows))
+    small = len(reference) <= _MOST_EXACT_ROWS
+    own, ordinary, variance = np.maximum(
+        (_measure if small else _estimate)(matrix, target, thinned), 0
+    )
+    input_worth = max(round(min(len(whole), effective_size(points, kernel, workers))), 1)
+    return Report(
+        n_rows=n_rows,
+        size=size,
+        mmd=math.sqrt(own),
+        every_kth_mmd=math.sqrt(ordinary),
+        random_mmd=math.sqrt(variance / size * (n_rows - size) / max(n_rows - 1, 1)),
+        worth=max(round(min(variance / own if own else math.inf, input_worth)), 1),
+        input_worth=input_worth,
+        exact=small and len(reference) == len(whole),
+    )
+
+
+def _measure(matrix: KernelMatrix, target: Floats, thinned: tuple[Floats, ...]) -> list[float]:
+    """The squared MMD of each thinning, then of one random row, sharing the quadratic part."""
+    rows = np.arange(len(matrix))
+    own = squared_norm(matrix, rows, target)
+
+    def square(weights: Floats) -> float:
+        if np.allclose(weights, target, rtol=1e-12, atol=0):
+            return 0.0
+        support = np.flatnonzero(weights)
+        sums = matrix.sums(support[None], rows[None], (weights - 2 * target)[None])
+        return own + float(weights[support] @ sums[0])
+
+    return [*map(square, thinned), matrix.diagonal(rows) @ target - own]
+
+
+def _estimate(matrix: KernelMatrix, target: Floats, thinned: tuple[Floats, ...]) -> list[float]:
+    estimate = NormEstimator(matrix, 512)
+    variance = matrix.diagonal(np.arange(len(matrix))) @ target - estimate(target)
+    return [*(estimate(weights - target) for weights in thinned), variance]

@@ -1,0 +1,23 @@
+"""Users' data in, checked once; the same kind out."""
+
+from fewpoints.samples.checks import (
+    as_count,
+    as_generator,
+    as_points,
+    as_positive,
+    as_probability,
+    as_weights,
+    same_columns,
+)
+from fewpoints.samples.sample import Sample
+
+__all__ = [
+    "Sample",
+    "as_count",
+    "as_generator",
+    "as_points",
+    "as_positive",
+    "as_probability",
+    "as_weights",
+    "same_columns",
+]

@@ -1,0 +1,103 @@
+"""Turning arguments into plain arrays and numbers, or saying what is wrong with them."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewpoints.arrays import Floats, Points, Seed, spans
+from fewpoints.limits import require_memory
+
+_BOOKKEEPING_BYTES_PER_ROW = 40
+
+
+def as_points(sample: ArrayLike, name: str = "sample") -> Points:
+    """A rows x columns view of finite numbers. Chains are laid end to end."""
+    if isinstance(sample, np.ma.MaskedArray):
+        sample = sample.astype(float).filled(np.nan) if np.ma.is_masked(sample) else sample.data
+    try:
+        array = np.asarray(sample)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be rows of numbers, all of one length: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} holds {array.dtype} values; give an array of real numbers.")
+    if not 1 <= array.ndim <= 3:
+        raise ValueError(
+            f"{name} has shape {array.shape}; give rows x columns, or chain x draw x parameter."
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} has shape {array.shape}; it needs at least one row and column.")
+    n_rows = len(array) if array.ndim < 3 else array.shape[0] * array.shape[1]
+    require_memory(n_rows * _BOOKKEEPING_BYTES_PER_ROW, f"{name}, with {n_rows:,} rows,")
+    points = array.reshape(n_rows, -1)
+    if points.dtype.kind == "f":
+        _refuse_non_finite(points, name, array.shape[1] if array.ndim == 3 else None)
+    return points
+
+
+def _refuse_non_finite(points: Points, name: str, chain_length: int | None) -> None:
+    for span in spans(len(points), 2**18 // points.shape[1]):
+        finite = np.isfinite(points[span])
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0] + (span.start, 0)
+            where = f"row {row}"
+            if chain_length:
+                where += " (chain {}, draw {})".format(*divmod(row, chain_length))
+            raise ValueError(
+                f"{name} has {points[row, column]} in {where}, column {column} (counting from 0); "
+                "remove or replace values that are not finite."
+            )
+
+
+def same_columns(x: Points, y: Points) -> None:
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(
+            f"x has {x.shape[1]} columns and y has {y.shape[1]}; they must have the same number."
+        )
+
+
+def as_weights(weights: ArrayLike | None, n_rows: int, name: str) -> Floats:
+    """One weight for each row, scaled to sum to 1. Single weights may be negative."""
+    if weights is None:
+        return np.full(n_rows, 1 / n_rows)
+    if np.shape(weights) != (n_rows,):
+        raise ValueError(
+            f"{name} has shape {np.shape(weights)}; give one for each of {n_rows} rows."
+        )
+    values = as_points(weights, name)[:, 0].astype(np.float64)
+    total = values.sum()
+    if not 0 < total < math.inf:
+        raise ValueError(f"{name} sum to {total}; their sum must be positive.")
+    return values / float(total)
+
+
+def as_count(value: object, name: str, least: float = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} is {value!r}; give a whole number.")
+    if int(value) < least:
+        raise ValueError(f"{name} is {value}; it must be at least {least}.")
+    return int(value)
+
+
+def as_positive(value: object, name: str) -> float:
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} is {value!r}; give a number.")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} is {value}; it must be positive and finite.")
+    return float(value)
+
+
+def as_probability(value: object, name: str) -> float:
+    if as_positive(value, name) >= 1:
+        raise ValueError(f"{name} is {value}; it must lie between 0 and 1.")
+    return as_positive(value, name)
+
+
+def as_generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(f"rng is {rng!r}; give a seed of 0 or more, or a Generator.") from None

@@ -1,0 +1,1 @@
+"""The thinning algorithms, on plain arrays and a `KernelMatrix`."""

@@ -1,0 +1,65 @@
+"""Kernel halving and KT-SPLIT (Dwivedi and Mackey, 2024), on batches of blocks."""
+
+import math
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, spans
+from fewpoints.backends import KernelMatrix, Walk
+
+LONGEST_STRETCH = 512  # pairs whose inner products are held at once
+
+
+def balance(
+    matrix: KernelMatrix,
+    pairs: Integers,
+    steps: Floats,
+    delta: float,
+    rng: np.random.Generator,
+    sweeps: int = 0,
+) -> Floats:
+    """Sign each pair's step by the self-balancing walk, spending `delta` on each block.
+
+    A positive step favours the pair's second row. `sweeps` of descent then lower the imbalance
+    further. A long block is walked in stretches, which changes memory and not the result.
+    """
+    n_blocks, n_pairs = steps.shape
+    uniforms = rng.uniform(-1, 1, steps.shape)
+    confidence = 2 * math.log(2 * 2 * n_pairs / delta)
+    moves, variance = np.empty(steps.shape), np.zeros(n_blocks)
+    stretches = spans(n_pairs, LONGEST_STRETCH)
+    for span in matrix.workers.track(stretches, len(stretches), "Halving"):
+        done, lean = np.s_[:, : span.start], np.zeros(steps[:, span].shape)
+        if span.start:
+            weights = (moves[done][..., None] * [1, -1]).reshape(n_blocks, -1)
+            rows, earlier = pairs[:, span].reshape(n_blocks, -1), pairs[done].reshape(n_blocks, -1)
+            pull = matrix.sums(rows, earlier, weights)
+            lean = pull[:, ::2] - pull[:, 1::2]
+        moves[:, span] = matrix.walk(
+            Walk(
+                pairs[:, span],
+                steps[:, span],
+                uniforms[:, span],
+                confidence,
+                lean,
+                variance,
+                sweeps,
+            )
+        )
+    return moves
+
+
+def split(
+    matrix: KernelMatrix, blocks: Integers, levels: int, delta: float, rng: np.random.Generator
+) -> Integers:
+    """KT-SPLIT: the places in each block of its 2^levels candidates, as blocks x candidates x size."""
+    n_blocks, size = len(blocks), blocks.shape[1] >> levels
+    places = np.broadcast_to(np.arange(size << levels), (n_blocks, size << levels))
+    for level in range(levels):
+        shape = (n_blocks << level, -1, 2)
+        pairs = np.take_along_axis(blocks, places, axis=1).reshape(shape)
+        swapped = balance(matrix, pairs, np.ones(pairs.shape[:2]), delta / levels, rng) > 0
+        first, second = np.moveaxis(places.reshape(shape), 2, 0)
+        halves = np.where(swapped, second, first), np.where(swapped, first, second)
+        places = np.hstack(halves).reshape(n_blocks, -1)
+    return places.reshape(n_blocks, 1 << levels, size)

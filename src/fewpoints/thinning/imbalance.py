@@ -1,0 +1,62 @@
+"""The squared kernel norm of signed weights on rows, which is a squared MMD."""
+
+import math
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, scattered_rows, spans
+from fewpoints.backends import KernelMatrix
+
+
+def squared_norm(matrix: KernelMatrix, rows: Integers, weights: Floats) -> float:
+    """w'Kw exactly, from the upper triangle."""
+    strips, totals = spans(len(rows), max(len(rows) // 32, 512)), []
+    for strip in matrix.workers.track(strips, len(strips), "Measuring the error"):
+        doubled = np.append(weights[strip], 2 * weights[strip.stop :])
+        sums = matrix.sums(rows[None, strip], rows[None, strip.start :], doubled[None])
+        totals.append((sums[0] * weights[strip]).sum())
+    return math.fsum(totals)
+
+
+def whitening(matrix: KernelMatrix, landmarks: Integers) -> Floats:
+    """Turns kernel values at the landmarks into coordinates of the projection on their span."""
+    values, vectors = np.linalg.eigh(matrix.block(landmarks, landmarks))
+    kept = values > max(1e-12 * values[-1], 0)
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
+
+
+class NormEstimator:
+    """w'Kw in linear time: exact among near rows, and through landmarks between the others.
+
+    What the landmarks miss of a kernel is short in range, so it lies mostly within the cells.
+    """
+
+    def __init__(self, matrix: KernelMatrix, detail: int) -> None:
+        order = matrix.neighbourly_order()
+        self._matrix = matrix
+        self._cells = np.resize(order, (-(-len(order) // detail), detail))
+        self._landmarks = order[scattered_rows(len(order), detail)]
+        self._whitening = whitening(matrix, self._landmarks)
+
+    def __call__(self, weights: Floats) -> float:
+        """The estimate for one weight on each row of the matrix."""
+        cells, by_cell = self._cells, weights[self._cells]
+        by_cell.flat[len(weights) :] = 0  # the last cell was filled up with repeats
+        within = (self._matrix.sums(cells, cells, by_cell) * by_cell).sum()
+        landmarks = np.broadcast_to(self._landmarks, (len(cells), len(self._landmarks)))
+        projected = self._matrix.sums(landmarks, cells, by_cell) @ self._whitening
+        return float(within + (projected.sum(axis=0) ** 2).sum() - (projected**2).sum())
+
+
+def merged(rows: Integers, others: Integers) -> tuple[Integers, Integers]:
+    """The rows followed by those of `others` that they lack, and where each of `others` is."""
+    places = np.full(max(rows.max(), others.max()) + 1, -1)
+    places[rows] = np.arange(len(rows))
+    extra = np.unique(others[places[others] < 0])
+    places[extra] = len(rows) + np.arange(len(extra))
+    return np.append(rows, extra), places[others]
+
+
+def weights_on(places: Integers, n_rows: int, weights: Floats | None = None) -> Floats:
+    """A weight for each of `n_rows` rows, from weights (equal by default) on some of them."""
+    return np.bincount(places, weights, n_rows) / (len(places) if weights is None else 1)

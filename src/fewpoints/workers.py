@@ -1,0 +1,83 @@
+"""Threads and progress bars that last for one call, so that nothing global is left behind."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import TYPE_CHECKING, Self, TypeVar
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_SECONDS_BEFORE_A_BAR = 0.5
+
+
+class Workers:
+    """Runs short tasks, which release the GIL, on a pool of threads.
+
+    The caller's thread only waits, so it answers Ctrl-C as soon as the running tasks end.
+    How work is cut into tasks never depends on the number of threads, so neither do results.
+    """
+
+    def __init__(self, n_jobs: int | None = None, progress: bool | None = False) -> None:
+        self.count = _thread_count(n_jobs)
+        self._pool = ThreadPoolExecutor(self.count, "fewpoints")
+        in_terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._shows_progress = in_terminal if progress is None else progress
+        self._started = time.monotonic()
+        self._bars: Progress | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        if self._bars is not None:
+            self._bars.stop()
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str | None = None
+    ) -> list[Result]:
+        """The result of each task, in order. A label gives long work a progress bar."""
+        run = self._pool.map if self.count > 1 and len(tasks) > 1 else map
+        results = run(function, tasks)
+        return list(results if label is None else self.track(results, len(tasks), label))
+
+    def track(self, steps: Iterable[Task], total: int, label: str) -> Iterator[Task]:
+        """Yield the steps, advancing a bar once the call has lasted long enough to need one."""
+        bar = None
+        for done, step in enumerate(steps, start=1):
+            yield step
+            if self._shows_progress and time.monotonic() - self._started > _SECONDS_BEFORE_A_BAR:
+                self._bars = self._bars or _start_bars()
+                bar = self._bars.add_task(label, total=total) if bar is None else bar
+                self._bars.update(bar, completed=done)
+        if self._bars is not None and bar is not None:
+            self._bars.remove_task(bar)
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if n_jobs is None:
+        return cores
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs is {n_jobs!r}; give a number of threads, or -1 for all cores.")
+    return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+
+
+def _start_bars() -> Progress:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bars = Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    bars.start()
+    return bars

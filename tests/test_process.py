@@ -1,0 +1,103 @@
+"""Living in someone else's process: imports, threads, forks, signals and read-only installs."""
+
+import os
+import signal
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fewpoints as fp
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_importing_loads_nothing_heavy():
+    loaded = python("import sys, fewpoints; print(*sys.modules)").split()
+    assert not {"numba", "llvmlite", "scipy", "pyarrow", "rich", "sklearn", "torch"} & set(loaded)
+
+
+def test_calls_from_several_threads_at_once():
+    x = np.random.default_rng(0).normal(size=(20_000, 7))
+
+    def thin(seed):
+        return fp.thin(x, 50, kernel=(1 + seed) * fp.Laplace(), rng=seed).indices.tolist()
+
+    with ThreadPoolExecutor(6) as threads:
+        assert list(threads.map(thin, range(6))) == list(map(thin, range(6)))
+
+
+@posix
+def test_calls_from_workers_forked_after_a_call():
+    code = """
+import multiprocessing, threading, numpy as np, fewpoints as fp
+x = np.random.default_rng(0).normal(size=(50_000, 3))
+def thin(kernel): return fp.thin(x, 50, kernel=kernel, rng=0).indices.tolist()
+first = thin(None)
+assert threading.active_count() == 1
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(thin, [None, "sech"]) == [first, thin("sech")])
+"""
+    assert python(code) == "True"
+
+
+def test_an_install_where_nothing_can_be_written():
+    # Permissions do not bind root, so refuse the very writes that Numba tests folders with.
+    code = """
+import tempfile
+def refuse(*arguments, **options): raise PermissionError
+tempfile.TemporaryFile = refuse
+import fewpoints as fp
+from fewpoints.backends.cpu.loops import add_sums
+print(fp.mmd([0], [2], fp.Linear()), add_sums.stats.cache_path)
+"""
+    assert python(code) == "2.0 None"
+
+
+@posix
+@pytest.mark.parametrize("kernel", ["None", "lambda x, y: x @ y.T"])
+def test_ctrl_c_ends_work_that_would_take_hours(kernel):
+    code = f"""
+import signal, numpy as np, fewpoints as fp
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+x = np.random.default_rng(0).normal(size=(2_000_000, 4))
+fp.thin(x[:3000], method="kt", kernel={kernel})
+signal.alarm(2)
+fp.thin(x, method="kt", kernel={kernel})
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert done.returncode == -signal.SIGINT
+
+
+@pytest.mark.parametrize(("method", "n", "d"), [("auto", 2_000_000, 10), ("kt", 16_384, 100)])
+def test_extra_memory_is_of_the_order_of_the_input(method, n, d):
+    x = np.random.default_rng(0).normal(size=(n, d))
+    fp.thin(x[:5000], method=method)
+    tracemalloc.start()
+    fp.thin(x, 128, method=method, n_jobs=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes * (1 if method == "auto" else 5)
+
+
+def test_progress_shows_only_when_asked_or_in_a_terminal(monkeypatch, capsys):
+    monkeypatch.setattr("fewpoints.workers._SECONDS_BEFORE_A_BAR", 0)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    fp.thin(np.arange(5000.0))
+    assert capsys.readouterr() == ("", "")
+    fp.thin(np.arange(5000.0), progress=True)
+    shown = capsys.readouterr()
+    assert "Halving" in shown.err
+    assert not shown.out
