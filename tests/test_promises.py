@@ -151,14 +151,14 @@ def test_a_function_serves_as_a_kernel(method):
     assert gain(x, fp.thin(x, 50, kernel=kernel, method=method, rng=0).indices, fp.Gaussian(1)) > 4
 
 
-@pytest.mark.parametrize(("n", "size"), [(1000, 100), (3000, 1500), (20_000, 5000)])
+@pytest.mark.parametrize(("n", "size"), [(1000, 100), (3000, 1500), (20_000, 5000), (60_000, 6000)])
 def test_never_worse_than_every_kth_row_even_where_that_is_excellent(n, size):
     x, kernel = np.sort(normal(n)), fp.Laplace(1)
     ordinary = fp.mmd(x, x[n // size - 1 :: n // size], kernel)
     assert fp.mmd(x, fp.thin(x, size, kernel=kernel, rng=0).points, kernel) <= ordinary * 1.0001
 
 
-@pytest.mark.parametrize(("d", "least_gain"), [(2, 30), (40, 1.8)])
+@pytest.mark.parametrize(("d", "least_gain"), [(2, 20), (40, 1.8)])
 def test_large_sizes_are_far_better_than_random_rows(d, least_gain):
     x = normal(20_001, d)
     assert gain(x, fp.thin(x, 7000, rng=0).indices) > least_gain

@@ -107,6 +107,7 @@ def compress(
     target = resolve_kernel(kernel, points)
     split_kernel = resolve_split_kernel(split_kernel, target, points)
     rounds = max((len(points).bit_length() - 1) // 2 - g, 0)
+    halver: papers.Halver
     with Workers(n_jobs, progress=None) as workers:
         if halve is None:
             halver = papers.KernelThinning.of(points, target, split_kernel, workers, rng).halve

@@ -30,8 +30,8 @@ def test_estimates_are_labelled_and_close_to_the_truth(d, size):
 
 
 def test_the_estimate_is_not_flattered_by_the_pool(monkeypatch):
-    monkeypatch.setattr("fewpoints.thinning.auto._LEAST_POOL", 1)
-    monkeypatch.setattr("fewpoints.thinning.auto._POOL_PER_ROW", 1)  # no error against the pool
+    # A pool that is the coreset itself, which has no error against it.
+    monkeypatch.setattr("fewpoints.thinning.auto._plan", lambda size, d: (size, 3))
     monkeypatch.setattr(quality, "_MOST_EXACT_ROWS", 4000)
     x = np.random.default_rng(0).normal(size=(2**14, 5))
     core = fp.thin(x, 64, rng=0)

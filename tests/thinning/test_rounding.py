@@ -17,8 +17,8 @@ KERNEL, SERIAL = fp.Gaussian(1.0), Workers(1)
 
 def rounded(x, size, seed):
     masses = rounding.Masses.of(Copies.find(x, SERIAL), size)
-    condensed = rounding.Rounding(x, KERNEL, 0.5, SERIAL).condense(
-        masses, 0, np.random.default_rng(seed)
+    condensed = rounding.Rounding(x, KERNEL, 0.5, SERIAL, np.random.default_rng(seed)).condense(
+        masses
     )
     return np.bincount(condensed.entries, minlength=len(x))
 

@@ -49,7 +49,7 @@ class KernelMatrix(Protocol):
         """``sum_j weights[b, j] k(targets[b, i], sources[b, j])`` for every block b and every i."""
 
     def walk(self, walk: Walk) -> Floats:
-        """Each pair's step with its sign: positive when the weight moves to the pair's second row."""
+        """Each pair's step with its sign: positive when weight moves to its second row."""
 
     def swap(self, pools: Integers, slots: Integers, cost: Floats, room: Integers) -> int:
         """Give each slot in turn the cheapest row of its pool, and count the changes.

@@ -55,7 +55,7 @@ def mmd(
 
 def squared_kernel_norm(kernel: Kernel, points: Points, weights: Floats, workers: Workers) -> float:
     """w'Kw. Equal rows are merged first, so what the samples share cancels without rounding."""
-    totals = np.bincount(Copies.find(points, workers).first, weights)
+    totals = np.bincount(Copies.find(points, workers).first, weights).astype(np.float64)
     rows = np.flatnonzero(totals)
     if not len(rows):
         return 0.0

@@ -70,7 +70,8 @@ def _as_covariances(covariances: ArrayLike, n_components: int, d: int) -> Floats
     given = np.asarray(covariances, np.float64)
     if given.shape not in [(), (d, d), (n_components, d, d)]:
         raise ValueError(
-            f"covariances has shape {given.shape}; give a number, {(d, d)} or {(n_components, d, d)}."
+            f"covariances has shape {given.shape}; "
+            f"give a number, or the shape {(d, d)} or {(n_components, d, d)}."
         )
     full = np.broadcast_to(given if given.ndim else given * np.eye(d), (n_components, d, d))
     symmetric = np.isfinite(full).all() and np.allclose(full, full.mT)

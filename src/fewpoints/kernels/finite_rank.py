@@ -14,7 +14,7 @@ from fewpoints.kernels.bandwidth import BandwidthKernel, PerColumn, Rescale, per
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples import as_count, as_points, as_positive
 
-_MOMENT_BOUND = 10.0  # standard deviations
+_MOMENT_BOUND = 20.0  # standard deviations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Moments(Kernel):
     """The kernel ``phi(x) . phi(y)``, which balances each column's mean and spread.
 
     phi lists each standardised column and its standardised square, over ``sqrt(2 d)``. Values are
-    capped at 10 standard deviations and outliers count as central, so that no row outweighs the
+    capped at 20 standard deviations and outliers count as central, so that no row outweighs the
     rest. The fields come from the data: see `fitted_to`.
     """
 
@@ -85,7 +85,8 @@ class Moments(Kernel):
             scales.centre + mean * scales.scale,
             scales.scale,
             2 * scales.fence / scales.scale,
-            np.maximum(squares.std(axis=0), 1),  # a two-valued column's square may not vary
+            # A two-valued column's square may not vary, and a heavy tail's must still count.
+            squares.std(axis=0).clip(1, 3),
         )
         return Moments(*(tuple(values.tolist()) for values in fields))
 
@@ -102,5 +103,5 @@ class Moments(Kernel):
         z = Rescale(self.centre, self.scale)(rows)
         if max(z.max(), -z.min()) > _MOMENT_BOUND:
             z = np.where(np.abs(z) > self.fence, 0, z.clip(-_MOMENT_BOUND, _MOMENT_BOUND))
-        weight = 1 / math.sqrt(2 * max(np.count_nonzero(self.fence), 1))
+        weight = 1 / math.sqrt(2 * max(sum(map(bool, self.fence)), 1))
         return np.hstack([z * weight, (z * z - 1) * (weight / np.array(self.square_scale))])

@@ -173,7 +173,10 @@ def _wendland_factor(order: int, q: int) -> list[float]:
     """The polynomial in r left after integrating r (1 - r)^order from r to 1, q times over."""
     in_u = [Fraction(1)]  # coefficients of u^lowest, u^(lowest + 1), ..., with u = 1 - r
     for lowest in range(order + 1, order + q + 1):
-        times_r = [now - before for now, before in zip([*in_u, 0], [0, *in_u], strict=True)]
+        times_r = [
+            now - before
+            for now, before in zip([*in_u, Fraction()], [Fraction(), *in_u], strict=True)
+        ]
         in_u = [Fraction(c, lowest + k) for k, c in enumerate(times_r)]
     in_r = [(-1) ** j * sum(c * math.comb(k, j) for k, c in enumerate(in_u)) for j in range(q + 1)]
     return [float(c / in_r[0]) for c in in_r]

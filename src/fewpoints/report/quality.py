@@ -75,8 +75,8 @@ def assess(
     copies = Copies.find(points, workers)
     whole = Masses.of(copies, size)
     most = max(_MOST_EXACT_ROWS, _REFERENCE_PER_ROW * size)
-    reference = Rounding(points, kernel, 0.5, workers).condense(
-        whole, most, np.random.default_rng(seed)
+    reference = Rounding(points, kernel, 0.5, workers, np.random.default_rng(seed)).condense(
+        whole, most
     )
     compared = copies.first[np.append(indices, every_kth_row(n_rows, size))]
     rows, places = merged(reference.rows, compared)
@@ -112,10 +112,10 @@ def _measure(matrix: KernelMatrix, target: Floats, thinned: tuple[Floats, ...]) 
         sums = matrix.sums(support[None], rows[None], (weights - 2 * target)[None])
         return own + float(weights[support] @ sums[0])
 
-    return [*map(square, thinned), matrix.diagonal(rows) @ target - own]
+    return [*map(square, thinned), float(matrix.diagonal(rows) @ target) - own]
 
 
 def _estimate(matrix: KernelMatrix, target: Floats, thinned: tuple[Floats, ...]) -> list[float]:
     estimate = NormEstimator(matrix, 512)
-    variance = matrix.diagonal(np.arange(len(matrix))) @ target - estimate(target)
+    variance = float(matrix.diagonal(np.arange(len(matrix))) @ target) - estimate(target)
     return [*(estimate(weights - target) for weights in thinned), variance]

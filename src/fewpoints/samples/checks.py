@@ -15,7 +15,9 @@ _BOOKKEEPING_BYTES_PER_ROW = 40
 def as_points(sample: ArrayLike, name: str = "sample") -> Points:
     """A rows x columns view of finite numbers. Chains are laid end to end."""
     if isinstance(sample, np.ma.MaskedArray):
-        sample = sample.astype(float).filled(np.nan) if np.ma.is_masked(sample) else sample.data
+        sample = (
+            np.ma.filled(sample.astype(float), np.nan) if np.ma.is_masked(sample) else sample.data
+        )
     try:
         array = np.asarray(sample)
         if array.dtype == object:

@@ -21,7 +21,7 @@ class Copies:
 
     @property
     def distinct(self) -> Integers:
-        return np.flatnonzero(self.counts)
+        return np.flatnonzero(self.counts > 0)
 
     def spread(self, chosen: Integers) -> Integers:
         """Ascending row numbers for the chosen first copies, with another copy for each repeat."""
@@ -55,7 +55,7 @@ def _alike(
     from fewpoints.backends.cpu.rows import hash_rows  # importing Numba is slow
 
     keys = np.empty(len(points if rows is None else rows), np.uint64)
-    salts = np.random.default_rng(attempt).integers(2**64, size=points.shape[1], dtype=np.uint64)
+    salts = np.random.default_rng(attempt).bit_generator.random_raw(points.shape[1])
     # With the row's place in its low bits, one plain sort both groups and orders the keys.
     low = np.uint64((1 << len(keys).bit_length()) - 1)
 

@@ -52,7 +52,7 @@ def balance(
 def split(
     matrix: KernelMatrix, blocks: Integers, levels: int, delta: float, rng: np.random.Generator
 ) -> Integers:
-    """KT-SPLIT: the places in each block of its 2^levels candidates, as blocks x candidates x size."""
+    """KT-SPLIT: places in each block for 2^levels candidates, as blocks x candidates x size."""
     n_blocks, size = len(blocks), blocks.shape[1] >> levels
     places = np.broadcast_to(np.arange(size << levels), (n_blocks, size << levels))
     for level in range(levels):

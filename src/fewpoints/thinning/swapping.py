@@ -5,6 +5,8 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers
 from fewpoints.backends import KernelMatrix
 
+_FIRST_HEAT, _FIRST_CHURN, _COLD_PASSES = 0.3, 0.5, 2
+
 
 def best_candidate(
     matrix: KernelMatrix, pools: Integers, embedding: Floats, candidates: Integers
@@ -21,27 +23,62 @@ def best_candidate(
     return candidates[np.arange(n_blocks), scores.argmin(axis=1)]
 
 
-def refine(
-    matrix: KernelMatrix,
-    pools: Integers,
-    embedding: Floats,
-    slots: Integers,
-    capacity: Integers | int,
-    passes: int = 1,
-) -> Integers:
-    """Replace each slot in turn by the row of the pool that most lowers the MMD.
+class Slots:
+    """A coreset in each block's pool, with what it takes to price any replacement.
 
-    No row enters more slots than its `capacity`. Passes stop early once nothing changes.
+    Up to a constant, a row z in slot t gives ``size^2 MMD^2 / 2 = cost[z] - k(z, y_t)``.
+    No row enters more slots than its `capacity`.
     """
-    slots, size = np.array(slots, np.int64, order="C"), slots.shape[1]
-    places = slots + pools.shape[1] * np.arange(len(pools))[:, None]
-    room = capacity - np.bincount(places.ravel(), minlength=pools.size).reshape(pools.shape)
-    held = matrix.sums(pools, np.take_along_axis(pools, slots, axis=1), 1.0)
-    cost = matrix.diagonal(pools) / 2 + held - size * embedding
-    for _ in range(passes):
-        if not matrix.swap(pools, slots, cost, room):
+
+    def __init__(
+        self,
+        matrix: KernelMatrix,
+        pools: Integers,
+        embedding: Floats,
+        start: Integers,
+        capacity: Integers | int,
+    ) -> None:
+        self.places = np.array(start, np.int64, order="C")
+        self._matrix, self._pools, self._embedding = matrix, pools, embedding
+        flat = start + pools.shape[1] * np.arange(len(pools))[:, None]
+        self._room = capacity - np.bincount(flat.ravel(), minlength=pools.size).reshape(pools.shape)
+        self._half_diagonal = matrix.diagonal(pools) / 2
+        held = matrix.sums(pools, np.take_along_axis(pools, start, axis=1), 1.0)
+        self._cost = self._half_diagonal + held - start.shape[1] * embedding
+
+    def sweep(self, discount: Floats | float = 0.0) -> int:
+        """Give each slot in turn the row that most lowers the MMD, and count the changes."""
+        self._cost -= discount
+        changes = self._matrix.swap(self._pools, self.places, self._cost, self._room)
+        self._cost += discount
+        return changes
+
+    def score(self) -> float:
+        """The squared MMD less the target's own squared norm, summed over the blocks."""
+        size = self.places.shape[1]
+        terms = self._cost - self._half_diagonal - size * self._embedding
+        return float(np.take_along_axis(terms, self.places, axis=1).sum()) / size**2
+
+
+def anneal(
+    slots: Slots, n_rows: int, squared_error: float, passes: int, rng: np.random.Generator
+) -> Integers:
+    """Sweep with random discounts that fade away, and return the best coreset seen.
+
+    Plain sweeps stop in the first local optimum. The temperature is steered so that a falling
+    share of the slots changes in each sweep, which suits any kernel and dimension.
+    """
+    size, best, least = slots.places.shape[1], slots.places.copy(), slots.score()
+    temperature = _FIRST_HEAT * size * max(squared_error, 0)
+    for left in range(passes - 1, -1, -1):
+        warmth = max(left - _COLD_PASSES + 1, 0) / (passes - _COLD_PASSES)
+        changes = slots.sweep(temperature * warmth * rng.standard_exponential(n_rows))
+        if (score := slots.score()) < least:
+            best, least = slots.places.copy(), score
+        if not (warmth or changes):
             break
-    return slots
+        temperature *= min(max((_FIRST_CHURN * warmth * size + 1) / (changes + 1), 0.25), 4) ** 0.5
+    return best
 
 
 def swap(
@@ -58,4 +95,6 @@ def swap(
     from_the_end = length - 1 - length // size * np.arange(size)[::-1]
     baseline = np.broadcast_to(from_the_end, (n_blocks, 1, size))
     best = best_candidate(matrix, pools, embedding, np.hstack([baseline, candidates]))
-    return refine(matrix, pools, embedding, best, capacity=1 if distinct else size)
+    slots = Slots(matrix, pools, embedding, best, capacity=1 if distinct else size)
+    slots.sweep()
+    return slots.places

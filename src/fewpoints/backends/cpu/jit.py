@@ -15,6 +15,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz"},
     "no_cfunc_wrapper": True,
+    "_nrt": False,  # the loops allocate nothing, so slices need no reference counting
 }
 
 

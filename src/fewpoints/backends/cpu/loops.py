@@ -15,10 +15,18 @@ STRIP = 8  # slots whose kernel rows a swap pass computes together
 
 @helper
 def _pack(features: Points, rows: Integers, panel: Points) -> None:
-    for j in range(len(rows)):
-        source, group, lane = features[rows[j]], panel[j // GROUP], j % GROUP
-        for feature in range(len(source)):
-            group[feature, lane] = source[feature]
+    """Transpose rows into a panel, four at a time so that their trips to memory overlap."""
+    last = len(rows) - 1
+    for j in range(0, len(rows), 4):
+        a, b, c = (
+            features[rows[j]],
+            features[rows[min(j + 1, last)]],
+            features[rows[min(j + 2, last)]],
+        )
+        d, group, lane = features[rows[min(j + 3, last)]], panel[j // GROUP], j % GROUP
+        for f in range(len(a)):
+            four = a[f], b[f], c[f], d[f]
+            group[f, lane], group[f, lane + 1], group[f, lane + 2], group[f, lane + 3] = four
 
 
 @compiled
@@ -47,7 +55,7 @@ def add_sums(
     features: Points,
     targets: Integers,
     sources: Integers,
-    weights: Floats,
+    weights: Points,
     panel: Points,
     values: Points,
     out: Floats,
@@ -69,7 +77,7 @@ def add_sums(
                     for j in range(len(sums)):
                         sums[j] += w0 * k0[j] + w1 * k1[j] + w2 * k2[j] + w3 * k3[j]
                 for i in range(whole, len(w)):
-                    _add_multiple(sums, w[i], values[i])
+                    _add_multiple(sums, float(w[i]), values[i])
 
 
 @helper

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans, take_rows
 from fewpoints.backends.base import Compilable, Walk
@@ -78,7 +79,10 @@ class CpuMatrix:
 
     def sums(self, targets: Integers, sources: Integers, weights: Floats | float) -> Floats:
         (n_blocks, n_targets), n_sources = targets.shape, sources.shape[1]
-        sources, weights = _plain(sources), _plain(np.broadcast_to(weights, sources.shape), float)
+        sources, weights = (
+            _plain(sources),
+            _plain(np.broadcast_to(weights, sources.shape), self._features.dtype),
+        )
         height, width = _SUM_TILE if isinstance(self._tile, Tile) else _PYTHON_SUM_TILE
         width = min(width, n_targets)
         out = np.empty(targets.shape)
@@ -160,7 +164,7 @@ class CpuMatrix:
 
         def fill(span: slice) -> None:
             chosen = (points[span], None) if rows is None else (points, rows[span])
-            formula.fill_features(*chosen, out=self._features[span])
+            formula.fill_features(*chosen, self._features[span])
 
         self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
         self.workers.map(fill, self._tasks(len(self), 64))
@@ -213,6 +217,6 @@ class CpuMatrix:
         return space[start : start + math.prod(shape)].reshape(shape)
 
 
-def _plain(array: Points, dtype: type = np.int64) -> Points:
+def _plain(array: Points, dtype: DTypeLike = np.int64) -> Points:
     """The one kind of array that the loops are compiled for: contiguous and writable."""
     return np.require(array, dtype, ["C", "W"])

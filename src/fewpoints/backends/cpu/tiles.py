@@ -145,10 +145,10 @@ class _TileWriter:
         totals = list(map(combine, partials, self._evaluate(body, step, dict(known))))
         following = builder.add(step, _INDEX(1))
         step.add_incoming(_INDEX(0), before)
-        step.add_incoming(following, inside)
+        step.add_incoming(following, builder.block)
         for partial, total in zip(partials, totals, strict=True):
             partial.add_incoming(vectors.constant(identity), before)
-            partial.add_incoming(total, inside)
+            partial.add_incoming(total, builder.block)
         builder.cbranch(builder.icmp_signed("<", following, _INDEX(length)), inside, after)
         builder.position_at_end(after)
         return totals

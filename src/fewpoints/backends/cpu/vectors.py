@@ -78,16 +78,22 @@ class Vectors:
         return builder.select(vanishes, self.constant(0), scaled)
 
     def cosh(self, x: Value) -> Value:
-        """(2^n e^r + 2^-n e^-r) / 2, where both exponentials share their even and odd parts."""
-        builder, half = self.builder, self.builder.bitcast(self.constant(0.5), self._bits)
-        exponent, r = self._reduce(self.minimum(self.abs(x), self.constant(self._largest_exponent)))
-        up = builder.bitcast(builder.add(half, exponent), self.type)
-        down = builder.bitcast(builder.sub(half, exponent), self.type)
-        square = self.multiply(r, r)
-        even = self._polynomial(self._taylor[::2], square)
-        odd = self.multiply(r, self._polynomial(self._taylor[1::2], square))
-        rising = self.multiply(up, self.add(even, odd))
-        return self.add(rising, self.multiply(down, self.subtract(even, odd)))
+        """A short series when every lane is small, as in many dimensions; otherwise in full."""
+        builder, square = self.builder, self.multiply(x, x)
+        small = builder.fcmp_ordered("<", square, self.constant(1.5**2))
+        every_lane = ir.IntType(self.lanes)
+        all_small = builder.icmp_unsigned("==", builder.bitcast(small, every_lane), every_lane(-1))
+        series = [1 / math.factorial(2 * k) for k in range(6 if self.single else 11)]
+        quick, before = self._polynomial(series, square), builder.block
+        with builder.if_then(builder.not_(all_small)):
+            rising = self.exp(self.minimum(self.abs(x), self.constant(self._largest_exponent)))
+            full = self.add(rising, self.divide(self.constant(1), rising))
+            mixed = builder.select(small, quick, self.multiply(full, self.constant(0.5)))
+            inside = builder.block
+        result = builder.phi(self.type)
+        result.add_incoming(quick, before)
+        result.add_incoming(mixed, inside)
+        return result
 
     def log(self, x: Value) -> Value:
         """n ln 2 + 2 artanh((m - 1) / (m + 1)), where x = 2^n m and m is near 1."""
@@ -103,7 +109,7 @@ class Vectors:
         return self.add(whole, fraction)
 
     def _reduce(self, x: Value) -> tuple[Value, Value]:
-        """Write x as n ln 2 + r with r small. Adding the first result to a float's bits gives 2^n."""
+        """Write x as n ln 2 + r with r small: n placed as a float's exponent bits, and r."""
         # Adding this rounds to an integer and leaves that integer in the lowest bits.
         rounder = self.constant(1.5 * 2.0**self._format.nmant)
         shifted = self.add(self.multiply(x, self.constant(1 / math.log(2))), rounder)

@@ -1,0 +1,60 @@
+"""Timing contenders in turn, and printing the results as Markdown."""
+
+import sys
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def timed(function, *arguments, **options):
+    start = time.perf_counter()
+    return function(*arguments, **options), time.perf_counter() - start
+
+
+@dataclass
+class Result:
+    error: float
+    seconds: float
+
+    def against(self, peer):
+        return f"{self.error / peer.error:.2f}", f"{peer.seconds / self.seconds:,.1f}"
+
+    def __str__(self):
+        return f"{self.error:.2e}, {self.seconds:.3g} s"
+
+
+def race(contenders, score, seeds, peers=1):
+    """Mean error and time of each function of a seed. They take turns, so drift hits all alike.
+
+    The last `peers` of them have nothing to compile.
+    """
+    for run in contenders[: len(contenders) - peers]:
+        run(seeds)  # compiles
+    runs = [[timed(run, seed) for run in contenders] for seed in range(seeds)]
+    return [
+        Result(np.mean([score(out) for out, _ in own]), np.mean([seconds for _, seconds in own]))
+        for own in zip(*runs, strict=True)
+    ]
+
+
+class Table:
+    def __init__(self, *header):
+        self.rows = [header, ["---"] * len(header)]
+
+    def add(self, *cells):
+        self.rows.append(cells)
+
+    def __str__(self):
+        return "\n".join(f"| {' | '.join(map(str, row))} |" for row in self.rows)
+
+
+def main(*benchmarks):
+    """Run the benchmarks named on the command line, or all of them."""
+    by_name = {benchmark.__name__: benchmark for benchmark in benchmarks}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"No benchmark {', '.join(unknown)}; choose from {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        print(f"## {name}\n\n{by_name[name].__doc__}\n", flush=True)
+        for table in by_name[name]():
+            print(table, end="\n\n", flush=True)

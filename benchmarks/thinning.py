@@ -1,0 +1,180 @@
+"""Thinning beside goodpoints, in one run: ``python benchmarks/thinning.py [TABLE ...]``.
+
+Prints Markdown tables. Errors are scored by `workloads.Scorer`, which shares no code with
+fewpoints. Each timing follows a call that has compiled the code.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from goodpoints import compress, kt
+from harness import Table, main, race, timed
+from workloads import MIXTURE_MEANS, Scorer, chain, mixture, normal, standard_five
+
+import fewpoints as fp
+from fewpoints.kernels.choice import NAMED_KERNELS
+
+
+def ours(workload, size, seed, **options):
+    kernel = fp.Gaussian(workload.bandwidth)
+    return fp.thin(workload.points, size, kernel=kernel, rng=seed, **options).indices
+
+
+def peer_compress(workload, seed, g):
+    width = np.array([2 * workload.bandwidth**2])
+    return compress.compresspp_kt(workload.points, b"gaussian", k_params=width, g=g, seed=seed)
+
+
+def peer_kt(workload, seed):
+    def kernel(y, x):
+        return np.exp(-((x - y) ** 2).sum(axis=1) / (2 * workload.bandwidth**2))
+
+    return kt.thin(workload.points, 7, kernel, kernel, seed=seed, store_K=True)
+
+
+def against_compress(workloads):
+    default = Table(
+        "Workload", "Default", "goodpoints g=4", "MMD ratio", "Speed-up", "goodpoints g=0"
+    )
+    papers = Table("Workload", "g", "compress++", "goodpoints", "MMD ratio", "Speed-up")
+    for w in workloads:
+        size, score = int(len(w.points) ** 0.5), Scorer(w)
+        name = f"{w.name}, {len(w.points):,} to {size}"
+        our_4 = partial(ours, w, size, method="compress++")
+        auto, slow, slow_peer = race(
+            [partial(ours, w, size), our_4, partial(peer_compress, w, g=4)], score, seeds=5
+        )
+        quick, quick_peer = race([partial(our_4, g=0), partial(peer_compress, w, g=0)], score, 30)
+        default.add(name, auto, slow_peer, *auto.against(slow_peer), quick_peer)
+        papers.add(name, 4, slow, slow_peer, *slow.against(slow_peer))
+        papers.add(name, 0, quick, quick_peer, *quick.against(quick_peer))
+    return default, papers
+
+
+def standard():
+    """The default and Compress++ on the five standard workloads."""
+    return against_compress(standard_five(4**8, np.random.default_rng(2027)))
+
+
+def others():
+    """The same at other sizes and dimensions."""
+    rng = np.random.default_rng(1)
+    return against_compress(
+        [normal(4**6, 6, rng), mixture(4**7, rng, 4), chain(4**7, 20, rng), chain(4**9, 7, rng)]
+    )
+
+
+def full_kt():
+    """Kernel thinning, 16,384 rows to 128."""
+    table = Table("Workload", "kt", "goodpoints", "MMD ratio", "Speed-up", "Process peak")
+    rng = np.random.default_rng(3)
+    for w in (mixture(4**7, rng), chain(4**7, 4, rng), normal(4**7, 10, rng)):
+        mine, peer = race([partial(ours, w, 128, method="kt"), partial(peer_kt, w)], Scorer(w), 6)
+        code = f"""import numpy as np, fewpoints as fp
+fp.thin(np.random.default_rng(0).normal(size={w.points.shape}), method="kt")
+print([line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line][0])"""
+        peak = int(subprocess.check_output([sys.executable, "-c", code])) / 1e3
+        table.add(w.name, mine, peer, *mine.against(peer), f"{peak:.0f} MB")
+    return [table]
+
+
+def growth():
+    """The default method and kernel on N(0, I), d=10."""
+    table = Table("Rows", "Size", "Time", "Extra memory", "Input", "report()")
+    x = np.random.default_rng(0).normal(size=(10**7, 10))
+    fp.thin(x[: 10**5], 5000).report()
+    for n, size in [(10**k, 256) for k in (4, 5, 6, 7)] + [(10**6, 50_000), (10**6, 500_000)]:
+        seconds = np.mean([timed(fp.thin, x[:n], size, rng=seed)[1] for seed in range(3)])
+        tracemalloc.start()
+        core = fp.thin(x[:n], size)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        megabytes = (f"{amount / 1e6:.0f} MB" for amount in (peak, x[:n].nbytes))
+        table.add(
+            f"{n:,}", f"{size:,}", f"{seconds:.3f} s", *megabytes, f"{timed(core.report)[1]:.2f} s"
+        )
+    return [table]
+
+
+def rate():
+    """Slope of log MMD to the true mixture against log n, for n = 4^2 to 4^7 and size sqrt(n)."""
+    methods, sizes, kernel = ["auto", "kt", "compress++"], 4 ** np.arange(2, 8), fp.Gaussian(2)
+    table, rng = Table("Components", *methods, "Every k-th"), np.random.default_rng(0)
+
+    def errors(n, components):
+        x, k = mixture(n, rng, components).points, int(n**0.5)
+        kept = [fp.thin(x, kernel=kernel, method=m, rng=rng).points for m in methods] + [x[::k]]
+        return [fp.mmd_to_mixture(rows, MIXTURE_MEANS[:components], 1, kernel) for rows in kept]
+
+    for components in (4, 6, 8):
+        means = [np.mean([errors(n, components) for _ in range(20)], axis=0) for n in sizes]
+        table.add(components, *(f"{s:.2f}" for s in np.polyfit(np.log(sizes), np.log(means), 1)[0]))
+    return [table]
+
+
+def moments():
+    """Root-mean-square error of 100 draws' moments under the default kernel, over random rows'."""
+    table, rng = Table("Posterior", "Means", "Standard deviations"), np.random.default_rng(0)
+    if "FEWPOINTS_DATA" not in os.environ:
+        print("Skipped: FEWPOINTS_DATA does not name the folder of published data sets.")
+        return []
+    folder = Path(os.environ["FEWPOINTS_DATA"], "mcmc")
+    samples = {p.name: np.loadtxt(p, delimiter=",", skiprows=1)[:, 2:] for p in folder.glob("*.gz")}
+    samples["gmm_smp.csv"] = np.loadtxt(folder / "gmm_smp.csv", delimiter=",")
+
+    def errors(z):
+        return np.sqrt([np.mean(z.mean(axis=0) ** 2), np.mean((z.std(axis=0) - 1) ** 2)])
+
+    for name, x in sorted(samples.items()):
+        z = (x - x.mean(axis=0)) / x.std(axis=0)
+        thinned = np.mean([errors(z[fp.thin(x, 100, rng=s).indices]) for s in range(10)], axis=0)
+        random = np.mean([errors(rng.permutation(z)[:100]) for _ in range(300)], axis=0)
+        table.add(name.split(".")[0], *(f"{ratio:.3f}" for ratio in thinned / random))
+    return [table]
+
+
+def kernels():
+    """Time of each kernel over the Gaussian's, 65,536 normal rows to 256."""
+    named = {type(kernel).__name__: name for name, kernel in NAMED_KERNELS.items()}
+    choices = {**named, "Default": None, "Matern, smoothness 1": fp.Matern(smoothness=1)}
+    table = Table("d", *choices)
+    for d in (2, 10, 38, 100):
+        x = normal(4**8, d, np.random.default_rng(d)).points
+        runs = [lambda seed, k=k, x=x: fp.thin(x, kernel=k, rng=seed) for k in choices.values()]
+        results = race(runs, len, seeds=7, peers=0)
+        table.add(d, *(f"{result.seconds / results[0].seconds:.1f}" for result in results))
+    return [table]
+
+
+def start_up():
+    """Whole processes; the command thins 4,000 x 10 draws from a CSV file."""
+    table = Table("import fewpoints", "Command, first time ever", "Command")
+    with tempfile.TemporaryDirectory() as folder:
+        draws = normal(4000, 10, np.random.default_rng(0)).points
+        np.savetxt(Path(folder, "draws.csv"), draws, delimiter=",")
+
+        def seconds(*arguments, repeats):
+            options = {
+                "cwd": folder,
+                "env": os.environ | {"NUMBA_CACHE_DIR": folder},
+                "check": True,
+            }
+            run = partial(
+                subprocess.run, [sys.executable, *arguments], capture_output=True, **options
+            )
+            return f"{np.mean([timed(run)[1] for _ in range(repeats)]):.2f} s"
+
+        command = "-m", "fewpoints", "thin", "draws.csv", "--size", "100"
+        imported = seconds("-c", "import fewpoints", repeats=5)
+        table.add(imported, seconds(*command, repeats=1), seconds(*command, repeats=5))
+    return [table]
+
+
+if __name__ == "__main__":
+    main(standard, others, full_kt, growth, rate, moments, kernels, start_up)

@@ -1,0 +1,3 @@
+from fewpoints.cli import main
+
+raise SystemExit(main())
