@@ -12,6 +12,7 @@ Integers: TypeAlias = NDArray[np.int64]
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
 _VALUES_IN_CACHE = 2**16
+_ALL = slice(None)
 
 
 def spans(length: int, most: int) -> list[slice]:
@@ -20,11 +21,11 @@ def spans(length: int, most: int) -> list[slice]:
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
-def float_chunks(points: Points, rows: Integers | None = None) -> Iterator[tuple[slice, Floats]]:
+def float_chunks(points: Points, rows: Integers | slice = _ALL) -> Iterator[tuple[slice, Floats]]:
     """Yield the chosen rows in cache-sized float64 pieces, so the input is never copied whole."""
-    length = len(points if rows is None else rows)
+    length = len(points[rows] if isinstance(rows, slice) else rows)
     for span in spans(length, _VALUES_IN_CACHE // points.shape[1]):
-        chunk = points[span] if rows is None else take_rows(points, rows[span])
+        chunk = points[rows][span] if isinstance(rows, slice) else take_rows(points, rows[span])
         yield span, np.ascontiguousarray(chunk, np.float64)
 
 

@@ -171,7 +171,7 @@ class Formula:
     term: Term
     layout: Layout
 
-    def fill_features(self, points: Points, rows: Integers | None, out: Points) -> None:
+    def fill_features(self, points: Points, rows: Integers | slice, out: Points) -> None:
         """Compute the features of the chosen rows in float64, whatever `out` stores them as."""
         with np.errstate(over="ignore"):  # the back end sees the infinity and widens or refuses
             for span, chunk in float_chunks(points, rows):

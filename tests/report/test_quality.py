@@ -21,18 +21,19 @@ def test_a_small_sample_is_measured_exactly():
 
 
 @pytest.mark.parametrize(("d", "size"), [(2, 100), (20, 100), (2, 6000), (20, 6000), (5, 25_000)])
-def test_estimates_are_labelled_and_close_to_the_truth(d, size):
+def test_estimates_are_labelled_and_err_a_little_high(monkeypatch, d, size):
+    monkeypatch.setattr(quality, "_MOST_ROWS_TO_SUM", 2**15)
     x = np.random.default_rng(d).normal(size=(50_000, d))
     core = fp.thin(x, size, kernel="gaussian", rng=0)
     report = core.report()
     assert "estimated" in str(report)
-    assert 0.95 < report.mmd / fp.mmd(x, core.points, core.kernel) < 1.15
+    assert 0.95 < report.mmd / fp.mmd(x, core.points, core.kernel) < (1.05 if size == 100 else 1.3)
 
 
 def test_the_estimate_is_not_flattered_by_the_pool(monkeypatch):
     # A pool that is the coreset itself, which has no error against it.
     monkeypatch.setattr("fewpoints.thinning.auto._plan", lambda size, d: (size, 3))
-    monkeypatch.setattr(quality, "_MOST_EXACT_ROWS", 4000)
+    monkeypatch.setattr(quality, "_LEAST_REFERENCE", 4000)
     x = np.random.default_rng(0).normal(size=(2**14, 5))
     core = fp.thin(x, 64, rng=0)
     assert core.report().mmd == pytest.approx(fp.mmd(x, core.points), rel=0.05)

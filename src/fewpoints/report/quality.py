@@ -14,8 +14,8 @@ from fewpoints.thinning.imbalance import NormEstimator, merged, squared_norm, we
 from fewpoints.thinning.rounding import Masses, Rounding
 from fewpoints.workers import Workers
 
-_MOST_EXACT_ROWS = 2**15
-_REFERENCE_PER_ROW = 32
+_LEAST_REFERENCE, _REFERENCE_PER_ROW = 2**15, 32
+_MOST_ROWS_TO_SUM = 2**16  # beyond this even the reference is too long for a double sum
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def assess(
     n_rows, size = len(points), len(indices)
     copies = Copies.find(points, workers)
     whole = Masses.of(copies, size)
-    most = max(_MOST_EXACT_ROWS, _REFERENCE_PER_ROW * size)
+    most = max(_LEAST_REFERENCE, _REFERENCE_PER_ROW * size)
     reference = Rounding(points, kernel, 0.5, workers, np.random.default_rng(seed)).condense(
         whole, most
     )
@@ -83,7 +83,7 @@ def assess(
     matrix = kernel_matrix(kernel, points, workers, rows, exact=True)
     target = weights_on(np.arange(len(reference)), len(rows), reference.weights)
     thinned = weights_on(places[:size], len(rows), weights), weights_on(places[size:], len(rows))
-    small = len(reference) <= _MOST_EXACT_ROWS
+    small = len(reference) <= _MOST_ROWS_TO_SUM
     own, ordinary, variance = np.maximum(
         (_measure if small else _estimate)(matrix, target, thinned), 0
     )

@@ -55,13 +55,12 @@ def _alike(
     from fewpoints.backends.cpu.rows import hash_rows  # importing Numba is slow
 
     keys = np.empty(len(points if rows is None else rows), np.uint64)
-    salts = np.random.default_rng(attempt).bit_generator.random_raw(points.shape[1])
+    salts = np.random.default_rng(attempt).integers(2**63, size=points.shape[1]).astype(np.uint64)
     # With the row's place in its low bits, one plain sort both groups and orders the keys.
     low = np.uint64((1 << len(keys).bit_length()) - 1)
 
     def fill(span: slice) -> None:
-        chosen = (points[span], None) if rows is None else (points, rows[span])
-        for piece, chunk in float_chunks(*chosen):
+        for piece, chunk in float_chunks(points, span if rows is None else rows[span]):
             hash_rows((chunk + 0.0).view(np.uint64), salts, keys[span][piece])  # -0.0 becomes 0.0
         keys[span] &= ~low
         keys[span] |= np.arange(span.start, span.stop, dtype=np.uint64)

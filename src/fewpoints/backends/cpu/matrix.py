@@ -163,8 +163,9 @@ class CpuMatrix:
         )
 
         def fill(span: slice) -> None:
-            chosen = (points[span], None) if rows is None else (points, rows[span])
-            formula.fill_features(*chosen, self._features[span])
+            formula.fill_features(
+                points, span if rows is None else rows[span], self._features[span]
+            )
 
         self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
         self.workers.map(fill, self._tasks(len(self), 64))
