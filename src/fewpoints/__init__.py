@@ -1,6 +1,8 @@
 """Pick the few rows that best stand in for many."""
 
-from fewpoints.api import thin
+from typing import TYPE_CHECKING
+
+from fewpoints.api import thin, thin_supervised
 from fewpoints.coreset import Coreset
 from fewpoints.discrepancy import mmd, mmd_to_mixture
 from fewpoints.kernels import (
@@ -20,6 +22,14 @@ from fewpoints.kernels import (
 from fewpoints.report import Report
 from fewpoints.steps import compress, halve, split, swap
 
+if TYPE_CHECKING:
+    from fewpoints.supervised import (
+        ThinnedKernelRidge,
+        ThinnedKernelRidgeClassifier,
+        ThinnedNadarayaWatson,
+        ThinnedNadarayaWatsonClassifier,
+    )
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -36,6 +46,10 @@ __all__ = [
     "Report",
     "Sech",
     "Sobolev",
+    "ThinnedKernelRidge",
+    "ThinnedKernelRidgeClassifier",
+    "ThinnedNadarayaWatson",
+    "ThinnedNadarayaWatsonClassifier",
     "Wendland",
     "compress",
     "halve",
@@ -44,4 +58,14 @@ __all__ = [
     "split",
     "swap",
     "thin",
+    "thin_supervised",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Load the estimators on first use, since scikit-learn is slow to import."""
+    if name not in __all__:
+        raise AttributeError(f"module 'fewpoints' has no attribute {name!r}")
+    import fewpoints.supervised
+
+    return getattr(fewpoints.supervised, name)

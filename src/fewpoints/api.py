@@ -1,6 +1,7 @@
-"""`thin`, the front door."""
+"""`thin` and `thin_supervised`, the front doors."""
 
 import math
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,8 +11,12 @@ from fewpoints.arrays import Seed
 from fewpoints.coreset import Coreset
 from fewpoints.kernels import KernelLike, resolve_kernel, resolve_split_kernel
 from fewpoints.samples import Sample, as_count, as_generator, as_probability
+from fewpoints.samples.targets import Task, as_targets
 from fewpoints.thinning.auto import thin_auto
 from fewpoints.thinning.papers import KernelThinning
+from fewpoints.thinning.rounding import Rounding
+from fewpoints.thinning.supervised import Labelled, Loss
+from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
 
 Method = Literal["auto", "kt", "compress++"]
@@ -26,6 +31,7 @@ def thin(
     method: Method = "auto",
     g: int = 4,
     delta: float = 0.5,
+    sample_weight: ArrayLike | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     rng: Seed = None,
@@ -53,6 +59,9 @@ def thin(
         The oversampling of "compress++": each step up takes 4 times as long and lowers the error.
     delta
         The failure probability in the guarantee of the self-balancing walk.
+    sample_weight
+        Importance weights of the rows. Rows of weight zero are never chosen, and a row that holds
+        more than 1 / size of the weight may be chosen several times.
     n_jobs
         Threads; all cores by default. The result does not depend on it.
     progress
@@ -69,23 +78,71 @@ def thin(
     if method not in get_args(Method):
         raise ValueError(f"method is {method!r}; choose one of {', '.join(get_args(Method))}.")
     g, delta, rng = as_count(g, "g"), as_probability(delta, "delta"), as_generator(rng)
-    data = Sample.of(sample)
+    data = Sample.of(sample, sample_weight)
     points, size = data.points, _as_size(size, len(data.points))
-    target = resolve_kernel(kernel, points)
-    split = resolve_split_kernel(split_kernel, target, points)
+    if data.weights is not None and method != "auto":
+        raise ValueError(f'method="{method}" takes no sample_weight; use method="auto".')
+    kernel = resolve_kernel(kernel, data.typical_points)
+    split = resolve_split_kernel(split_kernel, kernel, data.typical_points)
     with Workers(n_jobs, progress) as workers:
-        if size == len(points):
-            target.formula_for(points)  # a kernel that does not fit the data is still an error
+        if size == len(points) and data.weights is None:
+            kernel.formula_for(points)  # a kernel that does not fit the data is still an error
             indices = np.arange(size)
         elif method == "auto":
-            indices = thin_auto(points, size, target, split, delta, workers, rng)
+            target = Target.of(points, data.weights, size, workers, rng)
+            indices = thin_auto(Rounding(points, split, delta, workers, rng), target, size, kernel)
         elif method == "kt":
-            papers = KernelThinning.of(points, target, split, workers, rng)
+            papers = KernelThinning.of(points, kernel, split, workers, rng)
             indices = papers.thin(np.arange(len(points)), size, delta)
         else:
-            papers = KernelThinning.of(points, target, split, workers, rng)
+            papers = KernelThinning.of(points, kernel, split, workers, rng)
             indices = papers.compress_then_thin(size, g, delta)
-    return Coreset.of(data, np.sort(indices), np.full(size, 1 / size), target, rng)
+    return Coreset.of(data, np.sort(indices), np.full(size, 1 / size), kernel, rng)
+
+
+def thin_supervised(
+    X: ArrayLike,
+    y: ArrayLike,
+    size: int | None = None,
+    *,
+    kernel: KernelLike = None,
+    loss: Loss = "ridge",
+    task: Task = "auto",
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    rng: Seed = None,
+) -> Coreset:
+    """Choose `size` rows on which a kernel model fits nearly as it does on all of them.
+
+    The result's `targets` holds their part of y. Every class gets at least one row, and the
+    `weights` give each class its share of the input.
+
+    Parameters
+    ----------
+    X, y
+        The features, in any form that `thin` takes, and one or several targets for each row.
+        The units and offsets of y do not matter.
+    kernel
+        The model's kernel k on the features. By default a Gaussian on scaled columns.
+    loss
+        "ridge" thins with k^2 + k y y', and "smoothing" (Nadaraya-Watson) with k (1 + y y').
+    task
+        "regression" or "classification". By default y holds classes if it is text, or one column
+        with at most 20 different values.
+    size, sample_weight, n_jobs, progress, rng
+        As in `thin`.
+    """
+    data, rng = Sample.of(X, sample_weight), as_generator(rng)
+    size = _as_size(size, len(data.points))
+    targets, has_classes = as_targets(y, len(data.points), task, size)
+    labelled = Labelled.join(data.points, targets, has_classes, data.weights)
+    on_features = resolve_kernel("gaussian" if kernel is None else kernel, data.typical_points)
+    joint = labelled.loss_kernel(on_features, loss)
+    with Workers(n_jobs, progress) as workers:
+        indices, weights = labelled.thin(size, joint, workers, rng)
+    core = Coreset.of(replace(data, points=labelled.points), indices, weights, joint, rng)
+    return replace(core, targets=np.asarray(y)[indices])
 
 
 def _as_size(size: int | None, n_rows: int) -> int:

@@ -26,6 +26,8 @@ class Coreset:
         The chosen rows, in the sample's own type.
     kernel
         The kernel that was used, with its bandwidths filled in.
+    targets
+        The chosen rows' targets, after `thin_supervised`.
     """
 
     indices: Integers
@@ -34,6 +36,7 @@ class Coreset:
     kernel: Kernel
     _sample: Sample = field(repr=False)
     _seed: int = field(repr=False)
+    targets: Any = None
 
     @classmethod
     def of(
@@ -58,5 +61,5 @@ class Coreset:
         It reads the sample again, so call it before changing the sample in place.
         """
         with Workers(n_jobs, progress) as workers:
-            points = self._sample.points
-            return assess(points, self.indices, self.weights, self.kernel, workers, self._seed)
+            rng = np.random.default_rng(self._seed)
+            return assess(self._sample, self.indices, self.weights, self.kernel, workers, rng)

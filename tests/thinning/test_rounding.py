@@ -8,15 +8,16 @@ import fewpoints as fp
 from fewpoints.backends import kernel_matrix
 from fewpoints.backends.cpu import rows as compiled_rows
 from fewpoints.thinning import rounding
-from fewpoints.thinning.duplicates import Copies
+from fewpoints.thinning.duplicates import first_copies
 from fewpoints.thinning.halving import balance
+from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
 
 KERNEL, SERIAL = fp.Gaussian(1.0), Workers(1)
 
 
 def rounded(x, size, seed):
-    masses = rounding.Masses.of(Copies.find(x, SERIAL), size)
+    masses = rounding.Masses.of(Target.of(x, None, size, SERIAL, np.random.default_rng(0)), size)
     condensed = rounding.Rounding(x, KERNEL, 0.5, SERIAL, np.random.default_rng(seed)).condense(
         masses
     )
@@ -69,4 +70,4 @@ def test_copies_are_exactly_the_equal_rows(monkeypatch, collide):
         monkeypatch.setattr(compiled_rows, "hash_rows", lambda bits, salts, out: out.fill(0))
     x = np.random.default_rng(0).choice([-1.0, -0.0, 0.0, 1.0], size=(300, 3))
     expected = (x[:, None] == x).all(axis=2).argmax(axis=1)
-    np.testing.assert_array_equal(Copies.find(x, SERIAL).first, expected)
+    np.testing.assert_array_equal(first_copies(x, SERIAL), expected)

@@ -1,7 +1,7 @@
 """What a back end supplies. Algorithms see row numbers and weights, never features or devices."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.formula import Formula
@@ -60,6 +60,45 @@ class KernelMatrix(Protocol):
 
     def neighbourly_order(self) -> Integers:
         """All rows, in an order that keeps near ones together."""
+
+
+class Residuals(NamedTuple):
+    """Weighted sums of the errors e = K c + intercept - y, with a column for each output."""
+
+    sums: Floats  # of e times each basis function, and last of e alone
+    squares: Floats  # of e squared
+
+
+class KernelBasis(Protocol):
+    """The functions k(., centre) for a few centres, ready to meet any number of rows."""
+
+    def gram(self, points: Points, workers: Workers) -> Floats:
+        """K: each function at each row."""
+
+    def evaluate(self, points: Points, coefficients: Floats, workers: Workers) -> Floats:
+        """K c, without holding K."""
+
+    def normal_equations(
+        self, points: Points, targets: Floats, weights: Floats, workers: Workers
+    ) -> Floats:
+        """A'WA for the columns A = [K, 1, y], without holding K."""
+
+    def residuals(
+        self,
+        points: Points,
+        coefficients: Floats,
+        targets: Floats | None,
+        weights: Floats | None,
+        workers: Workers,
+    ) -> Residuals:
+        """One pass over the rows. The last coefficient is the intercept, and no targets mean 0."""
+
+
+def kernel_basis(kernel: Compilable, centres: Points, *, exact: bool = False) -> KernelBasis:
+    """The basis in float32, unless `exact` is set."""
+    from fewpoints.backends.cpu.basis import CpuBasis
+
+    return CpuBasis(kernel, centres, exact)
 
 
 def kernel_matrix(

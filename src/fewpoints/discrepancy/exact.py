@@ -10,7 +10,7 @@ from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel, KernelLike, resolve_kernel
 from fewpoints.limits import require_quadratic_time
 from fewpoints.samples import as_points, as_weights, same_columns
-from fewpoints.thinning.duplicates import Copies
+from fewpoints.thinning.duplicates import first_copies
 from fewpoints.thinning.imbalance import squared_norm
 from fewpoints.workers import Workers
 
@@ -55,7 +55,7 @@ def mmd(
 
 def squared_kernel_norm(kernel: Kernel, points: Points, weights: Floats, workers: Workers) -> float:
     """w'Kw. Equal rows are merged first, so what the samples share cancels without rounding."""
-    totals = np.bincount(Copies.find(points, workers).first, weights).astype(np.float64)
+    totals = np.bincount(first_copies(points, workers), weights).astype(np.float64)
     rows = np.flatnonzero(totals)
     if not len(rows):
         return 0.0

@@ -253,7 +253,7 @@ class OnColumns(_Wrapper):
         return self.kernel.gram(x[:, columns], y[:, columns])
 
     def fitted(self, scales: Scales) -> Kernel:
-        own = Scales(scales.points[:, self._columns(scales.dimension)])
+        own = Scales(scales.points[:, self._columns(scales.dimension)], scales.stretch)
         return replace(self, kernel=self.kernel.fitted(own))
 
     def _columns(self, d: int) -> slice:

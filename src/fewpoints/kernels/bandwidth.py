@@ -50,7 +50,7 @@ class BandwidthKernel(Kernel):
     def fitted(self, scales: Scales) -> Kernel:
         if self.bandwidth is not None:
             return self
-        reach = scales.median_distance * self._reach(scales.dimension)
+        reach = scales.stretch * scales.median_distance * self._reach(scales.dimension)
         return replace(self, bandwidth=reach * scales.scale)
 
     def widths(self, d: int) -> Floats:

@@ -38,7 +38,7 @@ _SPLITS: dict[str, Callable[[Kernel, int], Kernel]] = {
 
 
 def resolve_kernel(kernel: KernelLike, points: Points) -> Kernel:
-    return _unfitted(kernel, "kernel", list(NAMED_KERNELS)).fitted(Scales(points))
+    return unfitted_kernel(kernel).fitted(Scales(points))
 
 
 def resolve_split_kernel(split_kernel: KernelLike, kernel: Kernel, points: Points) -> Kernel:
@@ -46,17 +46,18 @@ def resolve_split_kernel(split_kernel: KernelLike, kernel: Kernel, points: Point
         return kernel
     if isinstance(split_kernel, str) and split_kernel.lower() in _SPLITS:
         return _SPLITS[split_kernel.lower()](kernel, points.shape[1])
-    split = _unfitted(split_kernel, "split_kernel", [*_SPLITS, *NAMED_KERNELS])
+    split = unfitted_kernel(split_kernel, "split_kernel")
     while isinstance(split, Multiple):  # a root's constant can be extreme, and changes no split
         split = split.kernel
     return split.fitted(Scales(points))
 
 
-def _unfitted(kernel: KernelLike, argument: str, names: list[str]) -> Kernel:
+def unfitted_kernel(kernel: KernelLike, argument: str = "kernel") -> Kernel:
     if kernel is None:
         return DEFAULT_KERNEL
     if isinstance(kernel, str):
         if kernel.lower() not in NAMED_KERNELS:
+            names = [*(_SPLITS if argument == "split_kernel" else ()), *NAMED_KERNELS]
             raise ValueError(f"{argument} is {kernel!r}; choose one of {', '.join(names)}.")
         return NAMED_KERNELS[kernel.lower()]
     if not callable(kernel):

@@ -1,6 +1,8 @@
 """What a sample says about its own units: robust centres, scales and a typical distance."""
 
+import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,8 +16,14 @@ _FENCE = 30  # times a column's 90th-percentile deviation; about 50 sd for a nor
 class Scales:
     """Estimates from a fixed scatter of rows, so they are cheap and never depend on a seed."""
 
-    def __init__(self, points: Points) -> None:
+    def __init__(self, points: Points, stretch: float = 1.0) -> None:
         self.points = points
+        self.stretch = stretch  # of the bandwidths that are taken from these scales
+
+    def stretched(self, stretch: float) -> Self:
+        other = copy.copy(self)
+        other.stretch = stretch
+        return other
 
     @property
     def dimension(self) -> int:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, every_kth_row
+from fewpoints.arrays import Floats, Integers
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.kernels import Kernel
 from fewpoints.report.autocorrelation import effective_size
-from fewpoints.thinning.duplicates import Copies
+from fewpoints.samples import Sample
 from fewpoints.thinning.imbalance import NormEstimator, merged, squared_norm, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
 
 _LEAST_REFERENCE, _REFERENCE_PER_ROW = 2**15, 32
@@ -64,39 +65,48 @@ class Report:
 
 
 def assess(
-    points: Points, indices: Integers, weights: Floats, kernel: Kernel, workers: Workers, seed: int
+    sample: Sample,
+    indices: Integers,
+    weights: Floats,
+    kernel: Kernel,
+    workers: Workers,
+    rng: np.random.Generator,
 ) -> Report:
     """Measure against the input, or if that is long, against a fresh and far larger summary of it.
 
     That summary is unbiased and shares no randomness with the coreset, so on average its own
     error can only add to the figure.
     """
-    n_rows, size = len(points), len(indices)
-    copies = Copies.find(points, workers)
-    whole = Masses.of(copies, size)
-    most = max(_LEAST_REFERENCE, _REFERENCE_PER_ROW * size)
-    reference = Rounding(points, kernel, 0.5, workers, np.random.default_rng(seed)).condense(
-        whole, most
-    )
-    compared = copies.first[np.append(indices, every_kth_row(n_rows, size))]
-    rows, places = merged(reference.rows, compared)
+    points, n_rows, size = sample.points, len(sample.points), len(indices)
+    whole = Target.of(points, sample.weights, size, workers, rng)
+    totals = np.bincount(whole.first, sample.weights)
+    reference = np.flatnonzero(totals > 0)
+    shares, n_distinct = totals[reference] / totals.sum(), len(reference)
+    if n_distinct > (most := max(_LEAST_REFERENCE, _REFERENCE_PER_ROW * size)):
+        summary = Rounding(points, kernel, 0.5, workers, rng).condense(Masses.of(whole, size), most)
+        reference, shares = summary.rows, summary.weights
+    rows, places = merged(reference, np.append(whole.first[indices], whole.every_kth(size)))
     matrix = kernel_matrix(kernel, points, workers, rows, exact=True)
-    target = weights_on(np.arange(len(reference)), len(rows), reference.weights)
+    target = weights_on(np.arange(len(reference)), len(rows), shares)
     thinned = weights_on(places[:size], len(rows), weights), weights_on(places[size:], len(rows))
     small = len(reference) <= _MOST_ROWS_TO_SUM
     own, ordinary, variance = np.maximum(
         (_measure if small else _estimate)(matrix, target, thinned), 0
     )
-    input_worth = max(round(min(len(whole), effective_size(points, kernel, workers))), 1)
+    held, unspent = effective_size(points, kernel, workers), (n_rows - size) / max(n_rows - 1, 1)
+    if sample.weights is not None:  # Kish's effective size; random rows may then repeat
+        relative = sample.weights / sample.weights.max()
+        held, unspent = held * relative.mean() ** 2 / np.square(relative).mean(), 1
+    input_worth = max(round(min(n_distinct, held)), 1)
     return Report(
         n_rows=n_rows,
         size=size,
         mmd=math.sqrt(own),
         every_kth_mmd=math.sqrt(ordinary),
-        random_mmd=math.sqrt(variance / size * (n_rows - size) / max(n_rows - 1, 1)),
+        random_mmd=math.sqrt(variance / size * unspent),
         worth=max(round(min(variance / own if own else math.inf, input_worth)), 1),
         input_worth=input_worth,
-        exact=small and len(reference) == len(whole),
+        exact=small and len(reference) == n_distinct,
     )
 
 

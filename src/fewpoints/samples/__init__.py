@@ -6,6 +6,7 @@ from fewpoints.samples.checks import (
     as_points,
     as_positive,
     as_probability,
+    as_sample_weight,
     as_weights,
     same_columns,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "as_points",
     "as_positive",
     "as_probability",
+    "as_sample_weight",
     "as_weights",
     "same_columns",
 ]

@@ -65,15 +65,34 @@ def as_weights(weights: ArrayLike | None, n_rows: int, name: str) -> Floats:
     """One weight for each row, scaled to sum to 1. Single weights may be negative."""
     if weights is None:
         return np.full(n_rows, 1 / n_rows)
-    if np.shape(weights) != (n_rows,):
-        raise ValueError(
-            f"{name} has shape {np.shape(weights)}; give one for each of {n_rows} rows."
-        )
-    values = as_points(weights, name)[:, 0].astype(np.float64)
+    values = _one_for_each_row(weights, n_rows, name)
     total = values.sum()
     if not 0 < total < math.inf:
         raise ValueError(f"{name} sum to {total}; their sum must be positive.")
     return values / float(total)
+
+
+def as_sample_weight(weights: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Importance weights, on the scale that they were given in."""
+    if weights is None:
+        return None
+    values = _one_for_each_row(weights, n_rows, "sample_weight")
+    if values.min() < 0:
+        raise ValueError(
+            f"sample_weight is {values.min()} in row {values.argmin()}; weights cannot be negative."
+        )
+    if not values.any():
+        raise ValueError(
+            "sample_weight is zero in every row; at least one weight must be positive."
+        )
+    return values
+
+
+def _one_for_each_row(weights: ArrayLike, n_rows: int, name: str) -> Floats:
+    values = np.asarray(weights)
+    if values.shape != (n_rows,):
+        raise ValueError(f"{name} has shape {values.shape}; give one for each of {n_rows} rows.")
+    return as_points(values, name)[:, 0].astype(np.float64)
 
 
 def as_count(value: object, name: str, least: float = 0) -> int:
@@ -98,7 +117,7 @@ def as_probability(value: object, name: str) -> float:
     return as_positive(value, name)
 
 
-def as_generator(rng: Seed) -> np.random.Generator:
+def as_generator(rng: Seed | np.random.RandomState) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):

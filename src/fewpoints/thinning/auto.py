@@ -1,58 +1,43 @@
 """The default method: round the input down to a pool, then swap within the pool."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, every_kth_row
+from fewpoints.arrays import Floats, Integers
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.kernels import Kernel
-from fewpoints.thinning.duplicates import Copies
 from fewpoints.thinning.imbalance import NormEstimator, merged, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
 from fewpoints.thinning.swapping import Slots, anneal, best_candidate
-from fewpoints.workers import Workers
+from fewpoints.thinning.target import Target
 
 _LEAST_POOL, _MOST_POOL = 3072, 24576
 # Swapping is quadratic in the size. Beyond this, rounding alone gives the answer.
 _LARGEST_SWAP = 4096
 
 
-def thin_auto(
-    points: Points,
-    size: int,
-    kernel: Kernel,
-    split_kernel: Kernel,
-    delta: float,
-    workers: Workers,
-    rng: np.random.Generator,
-) -> Integers:
-    """Ascending, distinct row numbers, with no value more often than its share rounded up."""
-    copies = Copies.find(points, workers)
-    rounding = Rounding(points, split_kernel, delta, workers, rng, is_final=size > _LARGEST_SWAP)
+def thin_auto(rounding: Rounding, target: Target, size: int, kernel: Kernel) -> Integers:
+    """Ascending row numbers, with no value more often than its share rounded up."""
+    points, workers = rounding.points, rounding.workers
+    rounding = replace(rounding, is_final=size > _LARGEST_SWAP)
     most, passes = _plan(size, points.shape[1])
-    pool = rounding.condense(Masses.of(copies, size), most)
+    pool = rounding.condense(Masses.of(target, size), most)
     rounded = rounding.condense(pool).entries
 
-    ordinary = copies.first[every_kth_row(len(points), size)]
-    rows, places = merged(pool.rows, np.append(rounded, ordinary))
-    capacity = -(-copies.counts[rows] * size // len(points))
-    starts = places.reshape(2, size)
+    rows, places = merged(pool.rows, np.append(rounded, target.every_kth(size)))
+    capacity, starts = target.capacity(rows, size), places.reshape(2, size)
     if (np.bincount(starts[1], minlength=len(rows)) > capacity).any():
         starts = starts[:1]  # every k-th row would waste rows on repeats
 
-    if size > _LARGEST_SWAP:
-        estimate = NormEstimator(kernel_matrix(kernel, points, workers, rows, exact=True), 64)
-        target = weights_on(np.arange(len(pool)), len(rows), pool.weights)
-        chosen = min(starts, key=lambda start: estimate(weights_on(start, len(rows)) - target))
+    matrix = kernel_matrix(kernel, points, workers, rows, exact=rounding.is_final)
+    if rounding.is_final:
+        estimate = NormEstimator(matrix, 64)
+        wanted = weights_on(np.arange(len(pool)), len(rows), pool.weights)
+        chosen = min(starts, key=lambda start: estimate(weights_on(start, len(rows)) - wanted))
     else:
-        chosen = _swap(
-            kernel_matrix(kernel, points, workers, rows),
-            pool.weights,
-            starts,
-            capacity,
-            passes,
-            rng,
-        )
-    return copies.spread(rows[chosen])
+        chosen = _swap(matrix, pool.weights, starts, capacity, passes, rounding.rng)
+    return target.spread(rows[chosen])
 
 
 def _plan(size: int, d: int) -> tuple[int, int]:
@@ -63,15 +48,16 @@ def _plan(size: int, d: int) -> tuple[int, int]:
 
 def _swap(
     matrix: KernelMatrix,
-    target: Floats,
+    wanted: Floats,
     starts: Integers,
     capacity: Integers,
     passes: int,
     rng: np.random.Generator,
 ) -> Integers:
+    """Anneal from the best start toward the `wanted` weights on the matrix's leading rows."""
     everyone = np.arange(len(matrix))[None]
-    embedding = matrix.sums(everyone, everyone[:, : len(target)], target[None])
+    embedding = matrix.sums(everyone, everyone[:, : len(wanted)], wanted[None])
     best = best_candidate(matrix, everyone, embedding, starts[None])
     slots = Slots(matrix, everyone, embedding, best, capacity)
-    squared_error = slots.score() + (embedding[0, : len(target)] * target).sum()
+    squared_error = slots.score() + (embedding[0, : len(wanted)] * wanted).sum()
     return anneal(slots, len(matrix), squared_error, passes, rng).ravel()

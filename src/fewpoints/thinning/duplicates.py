@@ -1,42 +1,13 @@
 """Finding rows with identical values, such as the rejections of a Metropolis sampler."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from fewpoints.arrays import Integers, Points, float_chunks, spans, take_rows
 from fewpoints.workers import Workers
 
 
-@dataclass(frozen=True)
-class Copies:
-    first: Integers  # for each row, the first row with the same values
-    counts: Integers  # for each first copy, how many rows it stands for; zero for other rows
-
-    @classmethod
-    def find(cls, points: Points, workers: Workers) -> Self:
-        first = _first_copies(points, workers)
-        return cls(first, np.bincount(first, minlength=len(first)))
-
-    @property
-    def distinct(self) -> Integers:
-        return np.flatnonzero(self.counts > 0)
-
-    def spread(self, chosen: Integers) -> Integers:
-        """Ascending row numbers for the chosen first copies, with another copy for each repeat."""
-        needed = np.bincount(chosen, minlength=len(self.first))
-        if needed.max() == 1:
-            return np.sort(chosen)
-        rows = np.flatnonzero(needed[self.first])
-        rows = rows[np.argsort(self.first[rows], kind="stable")]
-        groups = self.first[rows]
-        return np.sort(
-            rows[np.arange(len(rows)) - np.searchsorted(groups, groups) < needed[groups]]
-        )
-
-
-def _first_copies(points: Points, workers: Workers) -> Integers:
+def first_copies(points: Points, workers: Workers) -> Integers:
+    """For each row, the number of the first row with the same values."""
     first = np.arange(len(points))
     rows, attempt = None, 0
     # Rows whose hashes collided by chance go round again with another hash.
@@ -55,7 +26,7 @@ def _alike(
     from fewpoints.backends.cpu.rows import hash_rows  # importing Numba is slow
 
     keys = np.empty(len(points if rows is None else rows), np.uint64)
-    salts = np.random.default_rng(attempt).integers(2**63, size=points.shape[1]).astype(np.uint64)
+    salts = np.frombuffer(np.random.default_rng(attempt).bytes(8 * points.shape[1]), np.uint64)
     # With the row's place in its low bits, one plain sort both groups and orders the keys.
     low = np.uint64((1 << len(keys).bit_length()) - 1)
 

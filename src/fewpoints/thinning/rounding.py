@@ -15,8 +15,8 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.kernels import Kernel
-from fewpoints.thinning.duplicates import Copies
 from fewpoints.thinning.halving import balance
+from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
 
 CHUNK = 2**15  # rows whose features are held at once, while the steps are still small
@@ -34,10 +34,10 @@ class Masses:
     step: int  # of the next round
 
     @classmethod
-    def of(cls, copies: Copies, size: int) -> Self:
+    def of(cls, target: Target, size: int) -> Self:
         """The distinct rows of a sample, on their way to `size` output rows."""
-        rows, unit = copies.distinct, len(copies.first)
-        counts = copies.counts[rows]
+        rows, unit = target.distinct, target.total
+        counts = target.counts[rows]
         step = size * (1 if counts.min() == 1 else int(np.gcd.reduce(counts)))
         return cls(rows, counts * size, unit, min(step, unit))
 

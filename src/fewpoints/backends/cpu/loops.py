@@ -13,8 +13,8 @@ from fewpoints.backends.cpu.tiles import GROUP
 STRIP = 8  # slots whose kernel rows a swap pass computes together
 
 
-@helper
-def _pack(features: Points, rows: Integers, panel: Points) -> None:
+@compiled
+def pack(features: Points, rows: Integers, panel: Points) -> None:
     """Transpose rows into a panel, four at a time so that their trips to memory overlap."""
     last = len(rows) - 1
     for j in range(0, len(rows), 4):
@@ -33,7 +33,7 @@ def _pack(features: Points, rows: Integers, panel: Points) -> None:
 def fill_block(
     tile: int, features: Points, rows: Integers, columns: Integers, panel: Points, out: Points
 ) -> None:
-    _pack(features, columns, panel)
+    pack(features, columns, panel)
     call_tile(tile, features, rows, panel, len(columns), out)
 
 
@@ -43,7 +43,7 @@ def fill_diagonal(
 ) -> None:
     for start in range(0, len(rows), STRIP):
         strip = rows[start : start + STRIP]
-        _pack(features, strip, panel)
+        pack(features, strip, panel)
         call_tile(tile, features, strip, panel, len(strip), values)
         for i in range(len(strip)):
             out[start + i] = values[i, i]
@@ -64,20 +64,64 @@ def add_sums(
     for block in range(len(targets)):
         for left in range(0, targets.shape[1], width):
             sums = out[block, left : left + width]
-            _pack(features, targets[block, left : left + width], panel)
+            pack(features, targets[block, left : left + width], panel)
             for top in range(0, sources.shape[1], height):
                 w = weights[block, top : top + height]
                 call_tile(
                     tile, features, sources[block, top : top + height], panel, len(sums), values
                 )
-                whole = len(w) // 4 * 4
-                for i in range(0, whole, 4):
-                    k0, k1, k2, k3 = values[i], values[i + 1], values[i + 2], values[i + 3]
-                    w0, w1, w2, w3 = w[i], w[i + 1], w[i + 2], w[i + 3]
-                    for j in range(len(sums)):
-                        sums[j] += w0 * k0[j] + w1 * k1[j] + w2 * k2[j] + w3 * k3[j]
-                for i in range(whole, len(w)):
-                    _add_multiple(sums, float(w[i]), values[i])
+                _add_rows(sums, w, values)
+
+
+@helper
+def _add_rows(sums: Floats, weights: Points, values: Points) -> None:
+    """Add the weighted rows, four at a time in their own precision and then in float64."""
+    whole = len(weights) // 4 * 4
+    for i in range(0, whole, 4):
+        k0, k1, k2, k3 = values[i], values[i + 1], values[i + 2], values[i + 3]
+        w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(len(sums)):
+            sums[j] += w0 * k0[j] + w1 * k1[j] + w2 * k2[j] + w3 * k3[j]
+    for i in range(whole, len(weights)):
+        _add_multiple(sums, float(weights[i]), values[i])
+
+
+@compiled
+def fill_from_panel(
+    tile: int, features: Points, rows: Integers, panel: Points, size: int, out: Points
+) -> None:
+    call_tile(tile, features, rows, panel, size, out)
+
+
+@compiled
+def apply_basis(
+    tile: int,
+    features: Points,
+    rows: Integers,
+    panel: Points,
+    size: int,
+    values: Points,
+    coefficients: Points,
+    out: Floats,
+    weights: Floats,
+    sums: Floats,
+) -> None:
+    """Add K c to `out`. Given weights, add K' W out to `sums` too, from the same kernel values."""
+    height, weighted = len(values) - 1, values[-1]  # the last row is spare
+    for top in range(0, len(rows), height):
+        strip = rows[top : top + height]
+        call_tile(tile, features, strip, panel, size, values)
+        for output in range(len(coefficients)):
+            c = coefficients[output]
+            for i in range(len(strip)):
+                k, total = values[i], c.dtype.type(0)
+                for j in range(size):
+                    total += c[j] * k[j]
+                out[top + i, output] += total
+            if len(weights):
+                for i in range(len(strip)):
+                    weighted[i] = weights[top + i] * out[top + i, output]
+                _add_rows(sums[output], weighted[: len(strip)], values)
 
 
 @helper
@@ -91,7 +135,7 @@ def _fill_pair_gram(
     tile: int, features: Points, rows: Integers, panel: Points, values: Points, gram: Points
 ) -> None:
     """Inner products of the pairs' differences k(x, .) - k(x', .), on and above the diagonal."""
-    _pack(features, rows, panel)
+    pack(features, rows, panel)
     for top in range(0, len(rows), GROUP):
         strip, width = rows[top : top + GROUP], len(rows) - top
         call_tile(tile, features, strip, panel[top // GROUP :], width, values)
@@ -217,7 +261,7 @@ def swap_slots(
     changes, entering = 0, values[STRIP:]
     for b in range(len(pools)):
         pool, costs, free = pools[b], cost[b], room[b]
-        _pack(features, pool, panel)
+        pack(features, pool, panel)
         for j in range(len(pool)):
             barrier[j] = 0.0 if free[j] > 0 else math.inf
         for top in range(first, last, STRIP):

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans, take_rows
 from fewpoints.backends.base import Compilable, Walk
 from fewpoints.backends.cpu import loops
 from fewpoints.backends.cpu.callbacks import PythonTile
 from fewpoints.backends.cpu.rows import sort_cells
+from fewpoints.backends.cpu.scratch import panel_for, plain, values_for
 from fewpoints.backends.cpu.tiles import GROUP, Tile, compile_tile
 from fewpoints.formula import Formula
 from fewpoints.limits import require_memory
@@ -55,7 +55,7 @@ class CpuMatrix:
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         require_memory(8 * len(rows) * len(columns), f"A {len(rows):,} x {len(columns):,} matrix")
-        rows, columns, out = _plain(rows), _plain(columns), np.empty((len(rows), len(columns)))
+        rows, columns, out = plain(rows), plain(columns), np.empty((len(rows), len(columns)))
 
         def fill(task: tuple[slice, slice]) -> None:
             height, width = out[task].shape
@@ -68,7 +68,7 @@ class CpuMatrix:
         return out
 
     def diagonal(self, rows: Integers) -> Floats:
-        flat, out = _plain(rows).ravel(), np.empty(rows.size)
+        flat, out = plain(rows).ravel(), np.empty(rows.size)
 
         def fill(span: slice) -> None:
             scratch = self._panel(GROUP), self._values(loops.STRIP, GROUP)
@@ -80,8 +80,8 @@ class CpuMatrix:
     def sums(self, targets: Integers, sources: Integers, weights: Floats | float) -> Floats:
         (n_blocks, n_targets), n_sources = targets.shape, sources.shape[1]
         sources, weights = (
-            _plain(sources),
-            _plain(np.broadcast_to(weights, sources.shape), self._features.dtype),
+            plain(sources),
+            plain(np.broadcast_to(weights, sources.shape), self._features.dtype),
         )
         height, width = _SUM_TILE if isinstance(self._tile, Tile) else _PYTHON_SUM_TILE
         width = min(width, n_targets)
@@ -93,7 +93,7 @@ class CpuMatrix:
                 np.zeros(out[task].shape),
                 (self._panel(width), self._values(height, width)),
             )
-            arrays = _plain(targets[task]), sources[blocks], weights[blocks]
+            arrays = plain(targets[task]), sources[blocks], weights[blocks]
             self._run(loops.add_sums, *arrays, *scratch, sums)
             out[task] = sums
 
@@ -106,8 +106,8 @@ class CpuMatrix:
 
     def walk(self, walk: Walk) -> Floats:
         n_blocks, n_pairs = walk.steps.shape
-        blocks, length = _plain(walk.pairs).reshape(n_blocks, -1), 2 * n_pairs
-        steps, uniforms = _plain(walk.steps, float), _plain(walk.uniforms, float)
+        blocks, length = plain(walk.pairs).reshape(n_blocks, -1), 2 * n_pairs
+        steps, uniforms = plain(walk.steps, float), plain(walk.uniforms, float)
         moves = np.empty(steps.shape)
 
         def balance(span: slice) -> None:
@@ -124,7 +124,7 @@ class CpuMatrix:
         return moves
 
     def swap(self, pools: Integers, slots: Integers, cost: Floats, room: Integers) -> int:
-        pools, length, size = _plain(pools), pools.shape[1], slots.shape[1]
+        pools, length, size = plain(pools), pools.shape[1], slots.shape[1]
         stretches = spans(size, max(_MOST_TASK // self._work(2 * length), loops.STRIP))
 
         def swap(task: tuple[slice, slice]) -> int:
@@ -206,18 +206,7 @@ class CpuMatrix:
         return spans(count, max(work // each, least))
 
     def _panel(self, n_columns: int) -> Points:
-        return self._aligned(-(-n_columns // GROUP), self._features.shape[1], GROUP)
+        return panel_for(self._features, n_columns)
 
     def _values(self, n_rows: int, n_columns: int) -> Points:
-        return self._aligned(n_rows, -(-n_columns // GROUP) * GROUP)
-
-    def _aligned(self, *shape: int) -> Points:
-        """Zeros that start on a cache line, so that no vector straddles two."""
-        space = np.zeros(math.prod(shape) + 16, self._features.dtype)
-        start = -space.__array_interface__["data"][0] % 64 // space.itemsize
-        return space[start : start + math.prod(shape)].reshape(shape)
-
-
-def _plain(array: Points, dtype: DTypeLike = np.int64) -> Points:
-    """The one kind of array that the loops are compiled for: contiguous and writable."""
-    return np.require(array, dtype, ["C", "W"])
+        return values_for(self._features, n_rows, n_columns)

@@ -1,0 +1,29 @@
+"""Arrays in the forms that the compiled loops take."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fewpoints.arrays import Points
+from fewpoints.backends.cpu.tiles import GROUP
+
+
+def plain(array: Points, dtype: DTypeLike = np.int64) -> Points:
+    """The one kind of array that the loops are compiled for: contiguous and writable."""
+    return np.require(array, dtype, ["C", "W"])
+
+
+def panel_for(features: Points, n_columns: int) -> Points:
+    return _aligned(features.dtype, -(-n_columns // GROUP), features.shape[1], GROUP)
+
+
+def values_for(like: Points, n_rows: int, n_columns: int) -> Points:
+    return _aligned(like.dtype, n_rows, -(-n_columns // GROUP) * GROUP)
+
+
+def _aligned(dtype: DTypeLike, *shape: int) -> Points:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    space = np.zeros(math.prod(shape) + 16, dtype)
+    start = -space.__array_interface__["data"][0] % 64 // space.itemsize
+    return space[start : start + math.prod(shape)].reshape(shape)

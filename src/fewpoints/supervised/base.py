@@ -1,0 +1,142 @@
+"""What the estimators share: scikit-learn's conventions for parameters, targets and checks."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewpoints.arrays import Floats, Points, Seed
+from fewpoints.kernels import Kernel, KernelLike
+from fewpoints.kernels.choice import unfitted_kernel
+from fewpoints.kernels.scales import Scales
+from fewpoints.limits import require_memory
+from fewpoints.samples import as_count, as_generator, as_sample_weight
+from fewpoints.supervised.training import Training
+from fewpoints.supervised.validation import descend
+from fewpoints.workers import Workers
+
+Size: TypeAlias = int | Literal["sqrt"] | None
+RandomState: TypeAlias = Seed | np.random.RandomState
+
+_FLOATS = [np.float64, np.float32]
+_BANDWIDTH_STEP = math.sqrt(2)
+
+
+class ThinnedEstimator(BaseEstimator):
+    size: Size
+    kernel: KernelLike
+    random_state: RandomState
+    n_jobs: int | None
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Thin the rows and fit the model. A row of weight 2 counts as two rows."""
+        rows = self._training(X, y)
+        weights = as_sample_weight(sample_weight, len(rows))
+        if weights is not None:
+            rows = rows.take(np.flatnonzero(weights), weights[weights > 0])
+        with Workers(self.n_jobs, progress=False) as workers:
+            self._fit(
+                rows, _as_size(self.size, len(rows)), workers, as_generator(self.random_state)
+            )
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        parameters = super().get_params(deep)
+        if deep and isinstance(self.kernel, Kernel):
+            parameters |= {f"kernel__{n}": getattr(self.kernel, n) for n in _settings(self.kernel)}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. Kernels are immutable, so ``kernel__bandwidth`` makes a new one."""
+        nested = [name for name in parameters if name.startswith("kernel__")]
+        changes = {name.removeprefix("kernel__"): parameters.pop(name) for name in nested}
+        super().set_params(**parameters)
+        if changes:
+            kernel: Any = self._unfitted_kernel()
+            if unknown := changes.keys() - _settings(kernel):
+                raise ValueError(f"Invalid parameter {unknown.pop()!r} for the kernel {kernel!r}.")
+            self.kernel = dataclasses.replace(kernel, **changes)
+        return self
+
+    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
+        raise NotImplementedError
+
+    def _fit(self, rows: Training, size: int, workers: Workers, rng: np.random.Generator) -> None:
+        raise NotImplementedError
+
+    def _outputs(self, points: Points, workers: Workers) -> Floats:
+        raise NotImplementedError
+
+    def _predict_outputs(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        points = validate_data(self, X, reset=False, dtype=_FLOATS)
+        with Workers(self.n_jobs, progress=False) as workers:
+            return self._outputs(points, workers)
+
+    def _unfitted_kernel(self) -> Kernel:
+        return unfitted_kernel("gaussian" if self.kernel is None else self.kernel)
+
+    def _choose_kernel(
+        self, points: Points, score: Callable[[Kernel], float] | None, start: int
+    ) -> Kernel:
+        """The kernel, with any missing bandwidth at its best multiple of the usual one."""
+        kernel, scales = self._unfitted_kernel(), Scales(points)
+
+        def at(step: int) -> Kernel:
+            return kernel.fitted(scales.stretched(_BANDWIDTH_STEP**step))
+
+        if score is None or at(0) == at(1):
+            return at(start)
+        return at(descend(lambda step: score(at(step)), start, range(-30, 11))[0])
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
+    def predict(self, X: ArrayLike) -> Floats:
+        """The predicted targets, shaped like those that were fitted."""
+        outputs = self._predict_outputs(X)
+        return outputs[:, 0] if self._has_flat_targets else outputs
+
+    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
+        points, targets = validate_data(
+            self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True
+        )
+        self._has_flat_targets = targets.ndim == 1
+        return Training(points, np.asarray(targets, float).reshape(len(points), -1), None, None)
+
+
+class Classifier(ClassifierMixin, ThinnedEstimator):
+    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
+        points, labels = validate_data(self, X, y, dtype=_FLOATS)
+        check_classification_targets(labels)
+        self.classes_, classes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                "This estimator needs samples of at least 2 classes in the data, but the data "
+                f"contains only one class: {self.classes_[0]}"
+            )
+        require_memory(
+            8 * len(points) * len(self.classes_), f"A fit to {len(self.classes_):,} classes"
+        )
+        return Training(points, self._codes()[classes], classes, None)
+
+    def _codes(self) -> Floats:
+        """The target that stands for each class."""
+        return np.eye(len(self.classes_))
+
+
+def _settings(kernel: Any) -> list[str]:
+    fields = dataclasses.fields(kernel) if dataclasses.is_dataclass(kernel) else ()
+    return [field.name for field in fields if field.init]
+
+
+def _as_size(size: Size, n_rows: int) -> int:
+    root = math.isqrt(n_rows - 1) + 1
+    if size is None:
+        return min(max(8 * root, 512), 2048, n_rows)
+    return root if size == "sqrt" else min(as_count(size, "size", least=1), n_rows)

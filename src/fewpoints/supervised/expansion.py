@@ -1,0 +1,28 @@
+"""A fitted function: a weighted sum of kernels at a few centres."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from fewpoints.arrays import Floats, Points
+from fewpoints.backends import KernelBasis, kernel_basis
+from fewpoints.kernels import Kernel
+from fewpoints.workers import Workers
+
+
+@dataclass(frozen=True)
+class Expansion:
+    kernel: Kernel
+    centres: Points
+    coefficients: Floats  # centres x outputs
+
+    def __call__(self, points: Points, workers: Workers) -> Floats:
+        return self._basis.evaluate(points, self.coefficients, workers)
+
+    @cached_property
+    def _basis(self) -> KernelBasis:
+        return kernel_basis(self.kernel, self.centres, exact=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the basis, which points at code in this process."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,0 +1,126 @@
+"""Nadaraya-Watson regression and classification on a coreset."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from fewpoints.arrays import Floats, Points
+from fewpoints.kernels import Kernel, KernelLike
+from fewpoints.kernels.bandwidth import BandwidthKernel
+from fewpoints.kernels.scales import Scales
+from fewpoints.supervised.base import Classifier, RandomState, Regressor, Size, ThinnedEstimator
+from fewpoints.supervised.expansion import Expansion
+from fewpoints.supervised.training import Training
+from fewpoints.supervised.validation import folds, squared_error
+from fewpoints.workers import Workers
+
+_TUNING_ROWS_PER_CENTRE, _LEAST_TUNING_ROWS = 16, 2**15
+
+
+@dataclass(frozen=True)
+class _Smoother:
+    """A kernel-weighted mean of the kept targets, or the nearest one where all weights vanish."""
+
+    sums: Expansion
+    targets: Floats
+    unit: Floats
+
+    @classmethod
+    def of(cls, kernel: Kernel, kept: Training) -> Self:
+        shares, d = kept.row_weights[:, None] / kept.total, kept.x.shape[1]
+        unit = kernel.widths(d) if isinstance(kernel, BandwidthKernel) else Scales(kept.x).scale
+        sums = Expansion(kernel, kept.x.copy(), np.hstack([shares * kept.y, shares]))
+        return cls(sums, kept.y.copy(), unit)
+
+    def __call__(self, points: Points, workers: Workers) -> Floats:
+        sums = self.sums(points, workers)
+        near = sums[:, -1:] > 1e-250
+        means = np.divide(sums[:, :-1], sums[:, -1:], out=np.empty_like(sums[:, :-1]), where=near)
+        if not near.all():
+            means[~near[:, 0]] = self.targets[self._nearest(points[~near[:, 0]])]
+        return means
+
+    def _nearest(self, points: Points) -> Any:
+        origin = self.sums.centres[0].astype(np.float64)
+        centres, queries = ((rows - origin) / self.unit for rows in (self.sums.centres, points))
+        # From much further away, rounding would make all centres look equally far.
+        horizon = 1e6 * (1 + np.abs(centres).max())
+        queries /= np.maximum(np.abs(queries).max(axis=1, keepdims=True) / horizon, 1)
+        return KDTree(centres).query(queries)[1]
+
+
+class _NadarayaWatson(ThinnedEstimator):
+    def __init__(
+        self,
+        size: Size = None,
+        kernel: KernelLike = None,
+        random_state: RandomState = None,
+        *,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.size = size
+        self.kernel = kernel
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, rows: Training, size: int, workers: Workers, rng: np.random.Generator) -> None:
+        seed = rng.integers(2**63)
+
+        def smoother(kernel: Kernel, rows: Training) -> _Smoother:
+            same_luck = np.random.default_rng(seed)
+            return _Smoother.of(kernel, rows.thinned(size, kernel, "smoothing", workers, same_luck))
+
+        splits = folds(rows, max(_TUNING_ROWS_PER_CENTRE * size, _LEAST_TUNING_ROWS), rng)
+        unit = np.square(Scales(rows.y).scale) if rows.classes is None else 1
+
+        def score(kernel: Kernel) -> float:
+            errors = [
+                squared_error(smoother(kernel, fit)(held.x, workers), held) for fit, held in splits
+            ]
+            return float(np.sum(np.divide(errors, unit)))
+
+        self.kernel_ = self._choose_kernel(rows.x, score if splits else None, start=-4)
+        self._smoother = smoother(self.kernel_, rows)
+        self.centres_ = self._smoother.sums.centres
+        self.weights_ = self._smoother.sums.coefficients[:, -1]
+        self.size_ = len(self.centres_)
+
+    def _outputs(self, points: Points, workers: Workers) -> Floats:
+        return self._smoother(points, workers)
+
+
+class ThinnedNadarayaWatson(Regressor, _NadarayaWatson):
+    """Kernel smoothing on a coreset that is thinned with k (1 + y y').
+
+    Parameters
+    ----------
+    size
+        The rows to keep. None takes 8 sqrt(n), between 512 and 2,048; "sqrt" is the paper's choice.
+    kernel
+        Gaussian by default. Without a bandwidth, features are scaled and the bandwidth is chosen
+        on held-out rows. With one, it is used on the features as given.
+    random_state, n_jobs
+        The seed, and the number of threads (all cores by default).
+
+    Attributes
+    ----------
+    kernel_, size_, centres_, weights_
+        The kernel with its bandwidths, and the number of kept rows, their features and weights.
+    """
+
+
+class ThinnedNadarayaWatsonClassifier(Classifier, _NadarayaWatson):
+    """Kernel-weighted class shares on a coreset. See `ThinnedNadarayaWatson` for the parameters."""
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each class, in the order of `classes_`."""
+        shares = self._predict_outputs(X).clip(0)  # some kernels take negative values
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The most probable class."""
+        best = self._predict_outputs(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,0 +1,133 @@
+"""Kernel ridge regression: least weighted squared error plus alpha times the squared kernel norm.
+
+Coefficients come as (centres + 1) x outputs, with the intercept in the last row.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
+
+from fewpoints.arrays import Floats, Points, scattered_rows
+from fewpoints.backends import KernelBasis, kernel_basis
+from fewpoints.kernels import Kernel
+from fewpoints.supervised.training import Training
+from fewpoints.workers import Workers
+
+Inverse: TypeAlias = Callable[[Floats], Floats]
+
+_MOST_PASSES = 100
+_TOLERANCE = 1e-3  # of the squared error: the least gain that earns another pass
+
+
+class RidgeOnCentres:
+    """The exact fit to a set of rows that are themselves the centres."""
+
+    def __init__(self, kernel: Kernel, rows: Training, intercept: bool, workers: Workers) -> None:
+        self._rows, self._intercept = rows, intercept
+        self.basis = kernel_basis(kernel, rows.x, exact=True)
+        self._gram = self.basis.gram(rows.x, workers)
+
+    def solve(self, alpha: float) -> Floats:
+        y, root = self._rows.y, np.sqrt(self._rows.row_weights)[:, None]
+        inverse = _inverse(root * self._gram * root.T + alpha * np.eye(len(y)))
+        solved = root * inverse(root * np.hstack([y, np.ones((len(y), 1))]))
+        for_y, for_ones = solved[:, :-1], solved[:, -1:]
+        intercept = for_y.sum(axis=0) / for_ones.sum() * self._intercept
+        return np.vstack([for_y - for_ones * intercept, intercept])
+
+
+class RidgeOnPool:
+    """The fit of a few centres to a pool of rows, by its normal equations."""
+
+    def __init__(
+        self, kernel: Kernel, centres: Points, pool: Training, intercept: bool, workers: Workers
+    ) -> None:
+        self._kernel, self._centres, self._pool, self._workers = kernel, centres, pool, workers
+        self.basis = kernel_basis(kernel, centres, exact=True)
+        self._penalty = np.pad(self.basis.gram(centres, workers), (0, 1))
+        moments = self.basis.normal_equations(pool.x, pool.y, pool.row_weights, workers)
+        self._free = np.append(np.ones(len(centres)), intercept)[:, None]
+        count = len(centres) + 1
+        self._normal = moments[:count, :count] * self._free * self._free.T
+        self._right = moments[:count, count:] * self._free
+
+    def solve(self, alpha: float) -> Floats:
+        return self._inverse(alpha)(self._right)
+
+    def solve_on(self, rows: Training, alpha: float) -> tuple[Floats, int]:
+        """The fit to all rows by conjugate gradients, which the pool starts and preconditions.
+
+        Also returns the number of passes that were made over the rows.
+        """
+        inverse = self._inverse(alpha)
+        coefficients = inverse(self._right)
+        basis = self._quickest_basis(coefficients)
+
+        def half_gradient(at: Floats, targets: Floats | None) -> tuple[Floats, Floats]:
+            sums, squares = basis.residuals(rows.x, at, targets, rows.weights, self._workers)
+            return sums + alpha * (self._penalty @ at), squares
+
+        gradient, loss = half_gradient(coefficients, rows.y)
+        loss = loss + alpha * (coefficients * (self._penalty @ coefficients)).sum(axis=0)
+        floor = 1e-12 * rows.total * np.square(self._pool.y).mean(axis=0)  # for noiseless targets
+        direction, slope = np.zeros_like(coefficients), np.zeros_like(loss)
+        for passes in range(1, _MOST_PASSES):
+            step, earlier = -inverse(gradient), slope
+            slope = -(step * gradient).sum(axis=0)  # about what is left to gain
+            if (slope <= _TOLERANCE * loss + floor).all():
+                return coefficients, passes
+            direction = step + _ratio(slope, earlier) * direction
+            curvature = half_gradient(direction, None)[0]
+            length = _ratio(slope, (direction * curvature).sum(axis=0))
+            coefficients, gradient = (
+                coefficients + length * direction,
+                gradient + length * curvature,
+            )
+            loss = np.maximum(loss - length * slope, 0)
+        warnings.warn(
+            f"The fit was still improving after {_MOST_PASSES} passes; try a larger alpha.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+        return coefficients, _MOST_PASSES
+
+    def _inverse(self, alpha: float) -> Inverse:
+        matrix = self._normal + alpha * self._penalty
+        if not self._free[-1]:
+            matrix[-1, -1] = 1
+        inverse = _inverse(matrix)
+        return lambda right: inverse(right * self._free)
+
+    def _quickest_basis(self, coefficients: Floats) -> KernelBasis:
+        """Float32, unless the coefficients cancel so much that its rounding shows in the fit."""
+        probe = self._pool.take(scattered_rows(len(self._pool), 512))
+        single = kernel_basis(self._kernel, self._centres)
+        rough, fine = (
+            b.evaluate(probe.x, coefficients[:-1], self._workers) for b in (single, self.basis)
+        )
+        misfit = np.square(fine + coefficients[-1] - probe.y).sum(axis=0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            harmless = np.square(rough - fine).sum(axis=0) <= _TOLERANCE * misfit
+        return single if harmless.all() else self.basis
+
+
+def _inverse(matrix: Floats) -> Inverse:
+    """Solve with a positive semidefinite matrix, adding no more to it than Cholesky needs."""
+    diagonal = matrix.diagonal().copy()
+    for jitter in np.logspace(-15, -5, 6):
+        np.fill_diagonal(matrix, diagonal + jitter * (diagonal.sum() or 1))
+        try:
+            factor = linalg.cho_factor(matrix.T, lower=True, check_finite=False)
+        except linalg.LinAlgError:
+            continue
+        return lambda right: linalg.cho_solve(factor, right, check_finite=False)
+    raise ValueError("The kernel is not positive semidefinite on these rows; choose another.")
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    """Zero for an output that has nothing left to gain."""
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)

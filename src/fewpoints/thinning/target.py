@@ -1,0 +1,77 @@
+"""The distribution to be matched: distinct rows with whole counts, and the way back to rows."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points, every_kth_row
+from fewpoints.thinning.duplicates import first_copies
+from fewpoints.workers import Workers
+
+
+@dataclass(frozen=True)
+class Target:
+    first: Integers  # for each row, the first row with the same values
+    counts: Integers  # for each first copy, the count of all its copies; zero for other rows
+    row_counts: Integers | None  # each row's own count; None if they are all 1
+    total: int
+
+    @classmethod
+    def of(
+        cls,
+        points: Points,
+        weights: Floats | None,
+        size: int,
+        workers: Workers,
+        rng: np.random.Generator,
+    ) -> Self:
+        first = first_copies(points, workers)
+        own = None if weights is None else _whole_counts(weights, size, rng)
+        counts = np.bincount(first, own, len(first)).astype(np.int64, copy=False)
+        return cls(first, counts, own, int(counts.sum()))
+
+    @property
+    def distinct(self) -> Integers:
+        return np.flatnonzero(self.counts > 0)
+
+    def capacity(self, rows: Integers, size: int) -> Integers:
+        """How often each of these first copies may appear among `size` rows."""
+        return -(-self.counts[rows] * size // self.total)
+
+    def every_kth(self, size: int) -> Integers:
+        """Ordinary thinning, as first copies. With weights it is systematic resampling."""
+        places = every_kth_row(self.total, size)
+        if self.row_counts is not None:
+            places = np.searchsorted(np.cumsum(self.row_counts), places, side="right")
+        return self.first[places]
+
+    def spread(self, chosen: Integers) -> Integers:
+        """Ascending rows for the chosen first copies, using other copies before any row twice."""
+        needed = np.bincount(chosen, minlength=len(self.first))
+        if needed.max() == 1 and self.row_counts is None:
+            return np.sort(chosen)
+        rows = np.flatnonzero(needed[self.first])
+        if self.row_counts is not None:
+            rows = np.repeat(rows, -(-self.row_counts[rows] * len(chosen) // self.total))
+        rows = rows[np.lexsort((_ranks(rows), self.first[rows]))]
+        return np.sort(rows[_ranks(self.first[rows]) < needed[self.first[rows]]])
+
+
+def _ranks(ascending: Integers) -> Integers:
+    """How many equal values come before each one."""
+    return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)
+
+
+def _whole_counts(weights: Floats, size: int, rng: np.random.Generator) -> Integers:
+    """Weights as counts, rounded without bias and finely enough not to show in the coreset."""
+    per_row = max(4 * len(weights) // size, 16 * math.isqrt(len(weights)), 1024)
+    total = size * min(per_row, 2**62 // size**2)  # a multiple of size: no count passes its cap
+    if weights.sum() <= total and (weights == weights.round()).all():
+        return weights.astype(np.int64)
+    order, counts = rng.permutation(len(weights)), np.empty(len(weights), np.int64)
+    cumulative = np.cumsum(weights[order] / weights.max())
+    marks = np.floor(cumulative / cumulative[-1] * total + rng.uniform(0.001, 0.999))
+    counts[order] = np.diff(marks, prepend=0)
+    return counts
