@@ -43,7 +43,9 @@ class Problem:
 
     def error(self, model, x, truth):
         predicted = model.predict(x)
-        return np.mean(np.sign(predicted) != truth if self.has_classes else (predicted - truth) ** 2)
+        return np.mean(
+            np.sign(predicted) != truth if self.has_classes else (predicted - truth) ** 2
+        )
 
     def ridge(self, *arguments, **options):
         kind = fp.ThinnedKernelRidgeClassifier if self.has_classes else fp.ThinnedKernelRidge
@@ -52,7 +54,9 @@ class Problem:
     def race(self, *makers):
         """Test error and fitting time of each function from a seed to a model."""
         splits = [self.split(seed) for seed in range(SEEDS + 1)]
-        fits = [lambda s, make=make: (make(s).fit(*splits[s][:2]), *splits[s][2:]) for make in makers]
+        fits = [
+            lambda s, make=make: (make(s).fit(*splits[s][:2]), *splits[s][2:]) for make in makers
+        ]
         return race(fits, lambda fitted: self.error(*fitted), SEEDS, peers=len(makers) - 1)
 
 
@@ -96,26 +100,36 @@ def same_settings():
     for p, size, alpha in [*cases, (susy_like(625_000), 1024, 1)]:
         d = p.x.shape[1]
         ours, peer = p.race(
-            lambda s, p=p, d=d, size=size, a=alpha: p.ridge(size, fp.Gaussian(d**0.5), a, random_state=s),
+            lambda s, p=p, d=d, size=size, a=alpha: p.ridge(
+                size, fp.Gaussian(d**0.5), a, random_state=s
+            ),
             lambda s, d=d, size=size, a=alpha: nystroem(size, 0.5 / d, a, s),
         )
-        table.add(f"{p.name}, {len(p.x) * 4 // 5:,} rows", size, alpha, ours, peer, *ours.against(peer))
+        table.add(
+            f"{p.name}, {len(p.x) * 4 // 5:,} rows", size, alpha, ours, peer, *ours.against(peer)
+        )
     return [table]
 
 
 def untuned():
     """Size 512, beside a 3-fold search over 4 bandwidths and 3 penalties of Nystroem + Ridge."""
-    table = Table("Data", "fewpoints", "Grid search", "Error ratio", "Speed-up", "Default size", "Boosting")
+    table = Table(
+        "Data", "fewpoints", "Grid search", "Error ratio", "Speed-up", "Default size", "Boosting"
+    )
     for p in [*tables(), susy_like(25_000)]:
         grid = {
             "nystroem__gamma": np.array([0.03, 0.12, 0.5, 2]) / p.x.shape[1],
             "ridge__alpha": [1e-4, 1e-2, 1],
         }
-        boosting = HistGradientBoostingClassifier if p.has_classes else HistGradientBoostingRegressor
+        boosting = (
+            HistGradientBoostingClassifier if p.has_classes else HistGradientBoostingRegressor
+        )
         loss = get_scorer("neg_mean_squared_error")
         ours, peer, default, trees = p.race(
             lambda s, p=p: p.ridge(512, random_state=s),
-            lambda s, g=grid, loss=loss: GridSearchCV(nystroem(512, 1, 1, s), g, scoring=loss, cv=3),
+            lambda s, g=grid, loss=loss: GridSearchCV(
+                nystroem(512, 1, 1, s), g, scoring=loss, cv=3
+            ),
             lambda s, p=p: p.ridge(random_state=s),
             lambda s, kind=boosting: kind(random_state=s),
         )
@@ -132,7 +146,9 @@ class OnSubset:
     def fit(self, x, y):
         size = int(np.ceil(len(x) ** 0.5))
         x, held, y, truth = train_test_split(x, y, test_size=0.2, random_state=self.seed)
-        subsets = {k: self.choose(x, y, size, k, self.seed) for k in {m.kernel for m in self.models}}
+        subsets = {
+            k: self.choose(x, y, size, k, self.seed) for k in {m.kernel for m in self.models}
+        }
         fitted = [m.fit(x[subsets[m.kernel]], y[subsets[m.kernel]]) for m in self.models]
         self.predict = min(fitted, key=lambda m: np.mean((m.predict(held) - truth) ** 2)).predict
         return self
@@ -189,7 +205,9 @@ def ablation():
             random_rows,
             lambda x, y, n, k, s: fp.thin(x, n, kernel=k, rng=s).indices,
             lambda x, y, n, k, s: fp.thin(np.column_stack([x, y]), n, kernel=k, rng=s).indices,
-            lambda x, y, n, k, s, loss=loss: fp.thin_supervised(x, y, n, kernel=k, loss=loss, rng=s).indices,
+            lambda x, y, n, k, s, loss=loss: (
+                fp.thin_supervised(x, y, n, kernel=k, loss=loss, rng=s).indices
+            ),
         ]
         errors = [np.mean([error(choose, models, s) for s in range(SEEDS)]) for choose in choices]
         table.add(name, *(f"{value:.3f}" for value in errors))
@@ -203,16 +221,23 @@ def prediction():
     models = [model.fit(p.x[:10_000], p.y[:10_000]) for model in models]
     for n, repeats in [(100_000, SEEDS), (1, 2000)]:
         ours, peer = race([lambda _, m=m, n=n: m.predict(p.x[:n]) for m in models], len, repeats)
-        table.add(f"{n:,}", *(f"{r.seconds * 1e3:.3g} ms" for r in (ours, peer)), ours.against(peer)[1])
+        table.add(
+            f"{n:,}", *(f"{r.seconds * 1e3:.3g} ms" for r in (ours, peer)), ours.against(peer)[1]
+        )
     return [table]
 
 
 def four_million():
     """4,000,000 x 18 SUSY-shaped rows and 2,048 centres."""
-    table, p = Table("Settings", "Time", "Passes", "Extra memory", "Test error"), susy_like(4_100_000)
+    table, p = (
+        Table("Settings", "Time", "Passes", "Extra memory", "Test error"),
+        susy_like(4_100_000),
+    )
     for name, settings in [("Given", (fp.Gaussian(18**0.5), 1)), ("Tuned", ())]:
         tracemalloc.start()
-        model, seconds = timed(p.ridge(2048, *settings, random_state=0).fit, p.x[10**5 :], p.y[10**5 :])
+        model, seconds = timed(
+            p.ridge(2048, *settings, random_state=0).fit, p.x[10**5 :], p.y[10**5 :]
+        )
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         error = p.error(model, p.x[: 10**5], p.y[: 10**5])

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from fewpoints.api import thin, thin_supervised
 from fewpoints.coreset import Coreset
-from fewpoints.discrepancy import mmd, mmd_to_mixture
+from fewpoints.discrepancy import TwoSampleResult, ksd, mmd, mmd_to_mixture, two_sample_test
 from fewpoints.kernels import (
     BSpline,
     Gaussian,
@@ -50,15 +50,18 @@ __all__ = [
     "ThinnedKernelRidgeClassifier",
     "ThinnedNadarayaWatson",
     "ThinnedNadarayaWatsonClassifier",
+    "TwoSampleResult",
     "Wendland",
     "compress",
     "halve",
+    "ksd",
     "mmd",
     "mmd_to_mixture",
     "split",
     "swap",
     "thin",
     "thin_supervised",
+    "two_sample_test",
 ]
 
 

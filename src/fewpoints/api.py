@@ -2,24 +2,31 @@
 
 import math
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Seed
 from fewpoints.coreset import Coreset
+from fewpoints.devices import is_tensor
 from fewpoints.kernels import KernelLike, resolve_kernel, resolve_split_kernel
-from fewpoints.samples import Sample, as_count, as_generator, as_probability
+from fewpoints.samples import (
+    Sample,
+    as_count,
+    as_generator,
+    as_positive,
+    as_probability,
+    check_choice,
+)
+from fewpoints.samples.scores import join_scores, refuse_implausible_scores
 from fewpoints.samples.targets import Task, as_targets
-from fewpoints.thinning.auto import thin_auto
-from fewpoints.thinning.papers import KernelThinning
-from fewpoints.thinning.rounding import Rounding
+from fewpoints.samples.tensors import device_for
+from fewpoints.thinning.debiasing import debias
+from fewpoints.thinning.goal import Goal
+from fewpoints.thinning.methods import Method, Thinning, Weighting
 from fewpoints.thinning.supervised import Labelled, Loss
-from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
-
-Method = Literal["auto", "kt", "compress++"]
 
 
 def thin(
@@ -31,7 +38,11 @@ def thin(
     method: Method = "auto",
     g: int = 4,
     delta: float = 0.5,
+    effort: float = 1.0,
+    weights: Weighting = "equal",
     sample_weight: ArrayLike | None = None,
+    scores: ArrayLike | None = None,
+    device: object = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     rng: Seed = None,
@@ -54,14 +65,25 @@ def thin(
         "root", "power" and "kt+".
     method
         "auto" is near-linear and wastes no row on repeats. "kt" (quadratic) and "compress++" are
-        the published algorithms, and may repeat a row.
+        the published algorithms, and may repeat a row. With `scores`, "stein" is Stein thinning
+        and "kt" is Stein kernel thinning.
     g
         The oversampling of "compress++": each step up takes 4 times as long and lowers the error.
     delta
         The failure probability in the guarantee of the self-balancing walk.
+    effort
+        More time for less error, about in proportion: 1 is quick and 100 is thorough.
+    weights
+        "equal", or optimised along with the rows: "simplex" weights are positive, and "signed"
+        ones have sizes that sum to at most 2. All sum to 1. Optimised weights may need fewer rows.
     sample_weight
         Importance weights of the rows. Rows of weight zero are never chosen, and a row that holds
         more than 1 / size of the weight may be chosen several times.
+    scores
+        The gradient of the log density at each row. The rows then stand in for the density itself,
+        which corrects burn-in and biased samplers. `kernel` is the base of the Stein kernel.
+    device
+        "cpu" or "cuda". By default a CUDA tensor is thinned where it lies, and all else on the CPU.
     n_jobs
         Threads; all cores by default. The result does not depend on it.
     progress
@@ -75,29 +97,26 @@ def thin(
     >>> thin(draws, 100, rng=0).points.shape
     (100, 3)
     """
-    if method not in get_args(Method):
-        raise ValueError(f"method is {method!r}; choose one of {', '.join(get_args(Method))}.")
+    check_choice(method, Method, "method")
+    check_choice(weights, Weighting, "weights")
     g, delta, rng = as_count(g, "g"), as_probability(delta, "delta"), as_generator(rng)
-    data = Sample.of(sample, sample_weight)
-    points, size = data.points, _as_size(size, len(data.points))
-    if data.weights is not None and method != "auto":
-        raise ValueError(f'method="{method}" takes no sample_weight; use method="auto".')
-    kernel = resolve_kernel(kernel, data.typical_points)
-    split = resolve_split_kernel(split_kernel, kernel, data.typical_points)
-    with Workers(n_jobs, progress) as workers:
-        if size == len(points) and data.weights is None:
-            kernel.formula_for(points)  # a kernel that does not fit the data is still an error
-            indices = np.arange(size)
-        elif method == "auto":
-            target = Target.of(points, data.weights, size, workers, rng)
-            indices = thin_auto(Rounding(points, split, delta, workers, rng), target, size, kernel)
-        elif method == "kt":
-            papers = KernelThinning.of(points, kernel, split, workers, rng)
-            indices = papers.thin(np.arange(len(points)), size, delta)
+    effort, data = as_positive(effort, "effort"), Sample.of(sample, sample_weight)
+    size = _as_size(size, len(data.points))
+    _check_method(method, sample_weight is not None, scores is not None, split_kernel is not None)
+    with Workers(n_jobs, progress, device_for(device, sample)) as workers:
+        if scores is None:
+            kernel = resolve_kernel(kernel, data.typical_points)
+            split = resolve_split_kernel(split_kernel, kernel, data.typical_points)
+            goal, shares = Goal(kernel), data.weights
         else:
-            papers = KernelThinning.of(points, kernel, split, workers, rng)
-            indices = papers.compress_then_thin(size, g, delta)
-    return Coreset.of(data, np.sort(indices), np.full(size, 1 / size), kernel, rng)
+            data = replace(data, points=join_scores(data.points, scores))
+            refuse_implausible_scores(data.points)
+            debiased = debias(data.points, data.weights, size, kernel, workers)
+            kernel, shares = debiased.kernel, debiased.weights
+            goal = debiased.goal if method == "auto" else Goal(None, kernel)
+            split = goal.kernel
+        problem = Thinning(data.points, shares, goal, split, method, weights, effort, g, delta)
+        return Coreset.of(data, *problem.run(size, workers, rng), kernel, rng)
 
 
 def thin_supervised(
@@ -108,7 +127,9 @@ def thin_supervised(
     kernel: KernelLike = None,
     loss: Loss = "ridge",
     task: Task = "auto",
+    effort: float = 1.0,
     sample_weight: ArrayLike | None = None,
+    device: object = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     rng: Seed = None,
@@ -130,7 +151,7 @@ def thin_supervised(
     task
         "regression" or "classification". By default y holds classes if it is text, or one column
         with at most 20 different values.
-    size, sample_weight, n_jobs, progress, rng
+    size, effort, sample_weight, device, n_jobs, progress, rng
         As in `thin`.
     """
     data, rng = Sample.of(X, sample_weight), as_generator(rng)
@@ -139,10 +160,22 @@ def thin_supervised(
     labelled = Labelled.join(data.points, targets, has_classes, data.weights)
     on_features = resolve_kernel("gaussian" if kernel is None else kernel, data.typical_points)
     joint = labelled.loss_kernel(on_features, loss)
-    with Workers(n_jobs, progress) as workers:
-        indices, weights = labelled.thin(size, joint, workers, rng)
+    with Workers(n_jobs, progress, device_for(device, X)) as workers:
+        indices, weights = labelled.thin(size, joint, workers, rng, as_positive(effort, "effort"))
     core = Coreset.of(replace(data, points=labelled.points), indices, weights, joint, rng)
-    return replace(core, targets=np.asarray(y)[indices])
+    all_targets: Any = y if is_tensor(y) else np.asarray(y)
+    return replace(core, targets=all_targets[indices])
+
+
+def _check_method(method: Method, weighted: bool, has_scores: bool, has_split: bool) -> None:
+    if weighted and method != "auto":
+        raise ValueError(f'method="{method}" takes no sample_weight; use method="auto".')
+    if method == "stein" and not has_scores:
+        raise ValueError('method="stein" needs scores, the gradients of the log density.')
+    if has_scores and method == "compress++":
+        raise ValueError('method="compress++" takes no scores; use "auto", "stein" or "kt".')
+    if has_scores and has_split:
+        raise ValueError("With scores the Stein kernel splits too; leave split_kernel out.")
 
 
 def _as_size(size: int | None, n_rows: int) -> int:

@@ -23,15 +23,18 @@ def spans(length: int, most: int) -> list[slice]:
 
 def float_chunks(points: Points, rows: Integers | slice = _ALL) -> Iterator[tuple[slice, Floats]]:
     """Yield the chosen rows in cache-sized float64 pieces, so the input is never copied whole."""
-    length = len(points[rows] if isinstance(rows, slice) else rows)
+    if isinstance(rows, slice):
+        points = points[rows]
+    length = len(points if isinstance(rows, slice) else rows)
     for span in spans(length, _VALUES_IN_CACHE // points.shape[1]):
-        chunk = points[rows][span] if isinstance(rows, slice) else take_rows(points, rows[span])
+        chunk = points[span] if isinstance(rows, slice) else take_rows(points, rows[span])
         yield span, np.ascontiguousarray(chunk, np.float64)
 
 
 def take_rows(points: Points, rows: Integers) -> Points:
     """``points[rows]``, faster where `take` would not first copy the whole array."""
-    return points.take(rows, axis=0) if points.flags.c_contiguous else points[rows]
+    is_plain = isinstance(points, np.ndarray) and points.flags.c_contiguous
+    return points.take(rows, axis=0) if is_plain else points[rows]
 
 
 def scattered_rows(n_rows: int, count: int) -> Integers:
@@ -45,3 +48,9 @@ def scattered_rows(n_rows: int, count: int) -> Integers:
 def every_kth_row(n_rows: int, size: int) -> Integers:
     """Ordinary thinning, counted from the last row. The stride k need not be whole."""
     return n_rows - 1 - np.arange(size)[::-1] * n_rows // size
+
+
+def resampled_rows(weights: Floats, count: int) -> Integers:
+    """Rows in proportion to their weights, by systematic resampling."""
+    cumulative = np.cumsum(weights / weights.max())
+    return np.searchsorted(cumulative, (np.arange(count) + 0.5) / count * cumulative[-1])

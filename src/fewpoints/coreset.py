@@ -9,6 +9,7 @@ from fewpoints.arrays import Floats, Integers
 from fewpoints.kernels import Kernel
 from fewpoints.report import Report, assess
 from fewpoints.samples import Sample
+from fewpoints.samples.tensors import device_for
 from fewpoints.workers import Workers
 
 
@@ -60,6 +61,6 @@ class Coreset:
 
         It reads the sample again, so call it before changing the sample in place.
         """
-        with Workers(n_jobs, progress) as workers:
+        with Workers(n_jobs, progress, device_for(None, self._sample.rows)) as workers:
             rng = np.random.default_rng(self._seed)
             return assess(self._sample, self.indices, self.weights, self.kernel, workers, rng)

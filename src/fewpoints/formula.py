@@ -14,7 +14,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, float_chunks
 
-FeatureMap: TypeAlias = Callable[[Floats], Floats]
+FeatureMap: TypeAlias = Callable[[Floats], Floats]  # hashable, so that equal ones are shared
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,15 @@ class Term:
 
     operation: str
     arguments: tuple[Any, ...]
+
+    @property
+    def is_loop(self) -> bool:
+        return self.operation in ("sum", "product")
+
+    def parts(self) -> list[Term]:
+        """This term and all that it is made of, without looking inside loops."""
+        operands = () if self.is_loop else (x for x in self.arguments if isinstance(x, Term))
+        return [self, *(part for operand in operands for part in operand.parts())]
 
     def __add__(self, other: Term | float) -> Term:
         return _apply("add", self, other)
@@ -117,6 +126,15 @@ class FeaturePair:
     right: Term
     width: int
 
+    @classmethod
+    def at(cls, start: int, width: int) -> FeaturePair:
+        return cls(Term("left", (start,)), Term("right", (start,)), width)
+
+    def split(self, count: int) -> list[FeaturePair]:
+        """This run as so many equal ones."""
+        start, width = self.left.arguments[0], self.width // count
+        return [self.at(start + i * width, width) for i in range(count)]
+
     def sum(self, summand: Term) -> Term:
         return Term("sum", (summand, self.width))
 
@@ -152,12 +170,12 @@ class Layout:
     def width(self) -> int:
         return sum(place.stop - place.start for place in self.places.values())
 
-    def features(self, feature_map: FeatureMap, per_column: int = 1) -> FeaturePair:
-        """Store ``feature_map(rows)`` with the rows. It must be hashable."""
-        width = per_column * self.dimension
+    def features(self, feature_map: FeatureMap, width: int | None = None) -> FeaturePair:
+        """Store ``feature_map(rows)`` with the rows: by default, one for each column."""
+        width = width or self.dimension
         fresh = slice(self.width, self.width + width)
         start = self.places.setdefault((feature_map, self.columns), fresh).start
-        return FeaturePair(Term("left", (start,)), Term("right", (start,)), width)
+        return FeaturePair.at(start, width)
 
     def on(self, columns: slice) -> Layout:
         """The same layout, as seen by a kernel that reads only some columns."""
@@ -175,5 +193,9 @@ class Formula:
         """Compute the features of the chosen rows in float64, whatever `out` stores them as."""
         with np.errstate(over="ignore"):  # the back end sees the infinity and widens or refuses
             for span, chunk in float_chunks(points, rows):
-                for (feature_map, columns), place in self.layout.places.items():
-                    out[span, place] = feature_map(chunk[:, columns.start : columns.stop])
+                self.fill_chunk(chunk, out[span])
+
+    def fill_chunk(self, chunk: Any, out: Any) -> None:
+        """The same for float64 rows that are at hand, as an array or as a tensor."""
+        for (feature_map, columns), place in self.layout.places.items():
+            out[:, place] = feature_map(chunk[:, columns.start : columns.stop])

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -26,7 +26,10 @@ class Workers:
     How work is cut into tasks never depends on the number of threads, so neither do results.
     """
 
-    def __init__(self, n_jobs: int | None = None, progress: bool | None = False) -> None:
+    def __init__(
+        self, n_jobs: int | None = None, progress: bool | None = False, device: Any = None
+    ) -> None:
+        self.device = device  # a CUDA device for the kernel's values, or None for the CPU
         self.count = _thread_count(n_jobs)
         self._pool = ThreadPoolExecutor(self.count, "fewpoints")
         in_terminal = sys.stderr is not None and sys.stderr.isatty()
@@ -41,6 +44,10 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
         if self._bars is not None:
             self._bars.stop()
+
+    def alone(self) -> Workers:
+        """Workers for use inside a task: one thread, and the same device."""
+        return Workers(1, device=self.device)
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str | None = None

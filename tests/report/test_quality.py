@@ -5,6 +5,7 @@ from scipy import signal
 
 import fewpoints as fp
 from fewpoints.report import quality
+from fewpoints.thinning.goal import Plan
 
 
 def test_a_small_sample_is_measured_exactly():
@@ -32,7 +33,7 @@ def test_estimates_are_labelled_and_err_a_little_high(monkeypatch, d, size):
 
 def test_the_estimate_is_not_flattered_by_the_pool(monkeypatch):
     # A pool that is the coreset itself, which has no error against it.
-    monkeypatch.setattr("fewpoints.thinning.auto._plan", lambda size, d: (size, 3))
+    monkeypatch.setattr(Plan, "of", lambda size, d, effort: Plan(size, 3))
     monkeypatch.setattr(quality, "_LEAST_REFERENCE", 4000)
     x = np.random.default_rng(0).normal(size=(2**14, 5))
     core = fp.thin(x, 64, rng=0)

@@ -98,13 +98,18 @@ def test_untuned_fits_are_good_in_any_units(kind, most_error, n, slack):
     (x, y), (fresh, truth) = problem(n), problem(500, noise=0, seed=1)
     units = np.array([1e-6, 1e6])
     model = kind(random_state=0).fit(x * units + 3, 1e9 + 1e3 * y)
-    assert np.mean(((model.predict(fresh * units + 3) - 1e9) / 1e3 - truth) ** 2) < most_error * slack
+    assert (
+        np.mean(((model.predict(fresh * units + 3) - 1e9) / 1e3 - truth) ** 2) < most_error * slack
+    )
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_classifiers_take_any_labels_and_frames(kind):
     x, y = problem(3000, noise=0)
-    frame, labels = pd.DataFrame(x, columns=["a", "b"]), np.array(["low", "mid", "top"])[np.digitize(y, [0, 1.5])]
+    frame, labels = (
+        pd.DataFrame(x, columns=["a", "b"]),
+        np.array(["low", "mid", "top"])[np.digitize(y, [0, 1.5])],
+    )
     model = kind(200, random_state=0).fit(frame[:2500], labels[:2500])
     assert model.score(frame[2500:], labels[2500:]) > 0.88
     with pytest.raises(ValueError, match="only one class"):
@@ -127,7 +132,9 @@ def test_weights_steer_a_thinned_fit(kind):
 
 @pytest.mark.parametrize("kernel", [None, fp.Laplace(1)])
 def test_a_grid_search_replaces_the_kernel(kernel):
-    pipeline = make_pipeline(StandardScaler(), fp.ThinnedKernelRidge(60, kernel, 0.1, random_state=0))
+    pipeline = make_pipeline(
+        StandardScaler(), fp.ThinnedKernelRidge(60, kernel, 0.1, random_state=0)
+    )
     grid = {"thinnedkernelridge__kernel__bandwidth": [0.001, 1.0]}
     best = GridSearchCV(pipeline, grid, cv=2).fit(*problem(600)).best_estimator_[-1]
     assert best.kernel_ == (kernel or fp.Gaussian(1))
@@ -137,7 +144,9 @@ def test_a_grid_search_replaces_the_kernel(kernel):
 
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_a_pickle_does_not_grow_with_the_rows(kind):
-    small, large = (kind(50, fp.Gaussian(1), random_state=0).fit(*problem(n)) for n in (500, 50_000))
+    small, large = (
+        kind(50, fp.Gaussian(1), random_state=0).fit(*problem(n)) for n in (500, 50_000)
+    )
     x = problem(9)[0]
     expected = large.predict(x)
     assert len(pickle.dumps(large)) < 1.05 * len(pickle.dumps(small))

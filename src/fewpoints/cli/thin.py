@@ -10,6 +10,7 @@ from fewpoints import api
 from fewpoints.cli import options
 from fewpoints.files import check_output, read_table, write_rows
 from fewpoints.kernels.choice import NAMED_KERNELS
+from fewpoints.thinning.methods import Method
 
 _NAMES_SHOWN = 8
 
@@ -34,7 +35,7 @@ def thin(
             help=f"One of {', '.join(NAMED_KERNELS)}. [default: Gaussian, with means and spreads]"
         ),
     ] = None,
-    method: Annotated[api.Method, Option(help="The default, or a published algorithm.")] = "auto",
+    method: Annotated[Method, Option(help="The default, or a published algorithm.")] = "auto",
     split_kernel: Annotated[str | None, Option(help="target, root, power or kt+.")] = None,
     g: Annotated[int, Option("-g", "--g", help="The oversampling of compress++.")] = 4,
     delta: Annotated[float, Option(help="The failure probability of the halving.")] = 0.5,

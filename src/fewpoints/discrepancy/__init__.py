@@ -2,5 +2,7 @@
 
 from fewpoints.discrepancy.exact import mmd
 from fewpoints.discrepancy.mixtures import mmd_to_mixture
+from fewpoints.discrepancy.stein import ksd
+from fewpoints.discrepancy.testing import TwoSampleResult, two_sample_test
 
-__all__ = ["mmd", "mmd_to_mixture"]
+__all__ = ["TwoSampleResult", "ksd", "mmd", "mmd_to_mixture", "two_sample_test"]

@@ -10,6 +10,7 @@ from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel, KernelLike, resolve_kernel
 from fewpoints.limits import require_quadratic_time
 from fewpoints.samples import as_points, as_weights, same_columns
+from fewpoints.samples.tensors import device_for
 from fewpoints.thinning.duplicates import first_copies
 from fewpoints.thinning.imbalance import squared_norm
 from fewpoints.workers import Workers
@@ -22,6 +23,7 @@ def mmd(
     *,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
+    device: object = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
@@ -38,7 +40,7 @@ def mmd(
         one sample are all judged by the kernel that `thin` used; for equal lengths, from both.
     x_weights, y_weights
         One weight for each row. They are scaled to sum to 1.
-    n_jobs, progress
+    device, n_jobs, progress
         As in `thin`.
     """
     left, right = as_points(x, "x"), as_points(y, "y")
@@ -48,7 +50,7 @@ def mmd(
         -as_weights(y_weights, len(right), "y_weights"),
     )
     fitted = resolve_kernel(kernel, _reference(left, right))
-    with Workers(n_jobs, progress) as workers:
+    with Workers(n_jobs, progress, device_for(device, x, y)) as workers:
         square = squared_kernel_norm(fitted, np.concatenate([left, right]), weights, workers)
     return math.sqrt(max(square, 0))
 

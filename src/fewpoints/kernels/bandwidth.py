@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from fewpoints.arrays import Floats
+from fewpoints.devices import beside, namespace
 from fewpoints.formula import FeaturePair, Layout
 from fewpoints.kernels.algebra import Kernel
 from fewpoints.kernels.scales import Scales
@@ -27,10 +28,10 @@ class Rescale:
     periodic: bool = False
 
     def __call__(self, rows: Floats) -> Floats:
-        scaled = rows - np.array(self.origin)
-        scaled /= np.array(self.unit)
+        scaled = rows - beside(rows, self.origin)
+        scaled /= beside(rows, self.unit)
         if self.periodic:
-            scaled -= np.floor(scaled)
+            scaled -= namespace(rows).floor(scaled)
         return scaled
 
 

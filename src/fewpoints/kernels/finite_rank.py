@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fewpoints.arrays import Floats
+from fewpoints.devices import beside, namespace
 from fewpoints.formula import Layout, Term
 from fewpoints.kernels.algebra import Kernel
 from fewpoints.kernels.bandwidth import BandwidthKernel, PerColumn, Rescale, per_column
@@ -74,7 +75,7 @@ class Moments(Kernel):
                 f"This Moments kernel was fitted to {len(self.centre)} columns and the data has "
                 f"{layout.dimension}; use Moments().fitted_to(sample)."
             )
-        return layout.features(self._moments, per_column=2).dot
+        return layout.features(self._moments, 2 * layout.dimension).dot
 
     def fitted(self, scales: Scales) -> Kernel:
         if self.centre:
@@ -100,8 +101,8 @@ class Moments(Kernel):
         return 2 * self
 
     def _moments(self, rows: Floats) -> Floats:
-        z = Rescale(self.centre, self.scale)(rows)
+        z, xp = Rescale(self.centre, self.scale)(rows), namespace(rows)
         if max(z.max(), -z.min()) > _MOMENT_BOUND:
-            z = np.where(np.abs(z) > self.fence, 0, z.clip(-_MOMENT_BOUND, _MOMENT_BOUND))
+            z = xp.where(abs(z) > beside(z, self.fence), 0, z.clip(-_MOMENT_BOUND, _MOMENT_BOUND))
         weight = 1 / math.sqrt(2 * max(sum(map(bool, self.fence)), 1))
-        return np.hstack([z * weight, (z * z - 1) * (weight / np.array(self.square_scale))])
+        return xp.hstack([z * weight, (z * z - 1) * (weight / beside(z, self.square_scale))])

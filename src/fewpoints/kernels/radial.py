@@ -18,7 +18,15 @@ class Gaussian(BandwidthKernel):
     """The kernel ``exp(-r^2 / 2)``, with ``r = |x - y| / bandwidth``."""
 
     def formula(self, layout: Layout) -> Term:
-        return exp(-0.5 * self._scaled(layout).squared_distance)
+        return self.profile(self._scaled(layout).squared_distance)
+
+    def profile(self, r2: Term) -> Term:
+        return exp(-0.5 * r2)
+
+    def derivatives(self, r2: Term) -> tuple[Term, Term, Term]:
+        """The kernel and its first two derivatives with respect to r^2."""
+        value = self.profile(r2)
+        return value, -0.5 * value, 0.25 * value
 
     def sqrt(self, d: int) -> Kernel:
         return self._root(d, d / 4 * math.log(2 / math.pi))
@@ -121,7 +129,17 @@ class InverseMultiquadric(BandwidthKernel):
         self._store(exponent=as_positive(self.exponent, "exponent"))
 
     def formula(self, layout: Layout) -> Term:
-        return (1 + self._scaled(layout).squared_distance) ** -self.exponent
+        return self.profile(self._scaled(layout).squared_distance)
+
+    def profile(self, r2: Term) -> Term:
+        return (1 + r2) ** -self.exponent
+
+    def derivatives(self, r2: Term) -> tuple[Term, Term, Term]:
+        """The kernel and its first two derivatives with respect to r^2."""
+        value = self.profile(r2)
+        inverse = value * value if self.exponent == 0.5 else 1 / (1 + r2)
+        first = -self.exponent * inverse * value
+        return value, first, -(self.exponent + 1) * inverse * first
 
     def dominating(self, d: int) -> Kernel:
         return self._stretched(0.49, exponent=self.exponent / 2 + d / 4)  # any factor below 1/2

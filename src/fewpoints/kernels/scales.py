@@ -73,10 +73,13 @@ class Scales:
 
     @cached_property
     def median_distance(self) -> float:
-        """The median distance between unequal standardised rows."""
-        rows = self.standardised
-        shuffled = rows[np.random.default_rng(0).permutation(len(rows))]
-        gaps = (shuffled - np.roll(shuffled, lag, axis=0) for lag in range(1, _PARTNERS + 1))
-        squares = np.concatenate([np.einsum("ij,ij->i", gap, gap) for gap in gaps])
-        squares = np.sort(squares[squares > 0])
-        return float(np.sqrt(squares[len(squares) // 2])) if len(squares) else 1.0
+        return median_distance(self.standardised)
+
+
+def median_distance(rows: Floats) -> float:
+    """The median distance between unequal rows, from a few partners for each."""
+    shuffled = rows[np.random.default_rng(0).permutation(len(rows))]
+    gaps = (shuffled - np.roll(shuffled, lag, axis=0) for lag in range(1, _PARTNERS + 1))
+    squares = np.concatenate([np.einsum("ij,ij->i", gap, gap) for gap in gaps])
+    squares = np.sort(squares[squares > 0])
+    return float(np.sqrt(squares[len(squares) // 2])) if len(squares) else 1.0

@@ -22,14 +22,14 @@ def effective_size(points: Points, kernel: Kernel, workers: Workers) -> float:
     sample = scattered_rows(len(points), _BATCHES)
     chosen = scattered_rows(len(sample), _LANDMARKS)
     matrix = kernel_matrix(kernel, points, workers, sample, exact=True)
-    project = whitening(matrix, chosen)
+    project = whitening(matrix.block(chosen, chosen))
     variance = (matrix.block(np.arange(len(sample)), chosen) @ project).var(axis=0).sum()
 
     length = max(len(points) // _BATCHES, 1)
 
     def batch_means(batches: slice) -> Floats:
         rows = np.append(sample[chosen], np.arange(batches.start * length, batches.stop * length))
-        part = kernel_matrix(kernel, points, Workers(1), rows, exact=True)
+        part = kernel_matrix(kernel, points, workers.alone(), rows, exact=True)
         sources = np.arange(len(chosen), len(rows)).reshape(-1, length)
         return part.sums(np.tile(np.arange(len(chosen)), (len(sources), 1)), sources, 1 / length)
 

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers
+from fewpoints.arrays import Floats, Integers, Points, every_kth_row, scattered_rows
 from fewpoints.backends import KernelMatrix, kernel_matrix
-from fewpoints.kernels import Kernel
+from fewpoints.kernels import Gaussian, Kernel
+from fewpoints.kernels.stein import Stein
 from fewpoints.report.autocorrelation import effective_size
 from fewpoints.samples import Sample
 from fewpoints.thinning.imbalance import NormEstimator, merged, squared_norm, weights_on
@@ -34,6 +36,8 @@ class Report:
         How many independent draws the input holds, given its repeats and its autocorrelation.
     exact
         False if the errors are estimates.
+    measure
+        "KSD" after thinning with scores: errors and draws then refer to the density itself.
     """
 
     n_rows: int
@@ -44,15 +48,18 @@ class Report:
     worth: int
     input_worth: int
     exact: bool
+    measure: Literal["MMD", "KSD"] = "MMD"
 
     def __str__(self) -> str:
         worth = f"Worth about {self.worth:,} random draws"
         if self.worth == self.input_worth:
             worth += ", which is all that the input holds, given its repeats and autocorrelation"
+        reference = "all rows" if self.measure == "MMD" else "the density"
+        how = "exact" if self.exact else "estimated"
         return "\n".join(
             [
                 f"Kept {self.size:,} of {self.n_rows:,} rows.",
-                f"Error against all rows (MMD, {'exact' if self.exact else 'estimated'}):",
+                f"Error against {reference} ({self.measure}, {how}):",
                 f"  these rows      {self.mmd:.2e}",
                 f"  every k-th row  {self._beside(self.every_kth_mmd)}",
                 f"  random rows     {self._beside(self.random_mmd)}",
@@ -77,6 +84,8 @@ def assess(
     That summary is unbiased and shares no randomness with the coreset, so on average its own
     error can only add to the figure.
     """
+    if isinstance(kernel, Stein):
+        return _assess_debiased(sample.points, indices, weights, kernel, workers)
     points, n_rows, size = sample.points, len(sample.points), len(indices)
     whole = Target.of(points, sample.weights, size, workers, rng)
     totals = np.bincount(whole.first, sample.weights)
@@ -96,7 +105,7 @@ def assess(
     held, unspent = effective_size(points, kernel, workers), (n_rows - size) / max(n_rows - 1, 1)
     if sample.weights is not None:  # Kish's effective size; random rows may then repeat
         relative = sample.weights / sample.weights.max()
-        held, unspent = held * relative.mean() ** 2 / np.square(relative).mean(), 1
+        held, unspent = min(held, n_rows) * relative.mean() ** 2 / np.square(relative).mean(), 1
     input_worth = max(round(min(n_distinct, held)), 1)
     return Report(
         n_rows=n_rows,
@@ -107,6 +116,39 @@ def assess(
         worth=max(round(min(variance / own if own else math.inf, input_worth)), 1),
         input_worth=input_worth,
         exact=small and len(reference) == n_distinct,
+    )
+
+
+def _assess_debiased(
+    joined: Points, indices: Integers, weights: Floats, kernel: Stein, workers: Workers
+) -> Report:
+    n_rows, size = len(joined), len(indices)
+
+    def norm_and_height(rows: Integers, shares: Floats | None = None) -> tuple[float, float]:
+        shares = np.full(len(rows), 1 / len(rows)) if shares is None else shares
+        matrix, places = (
+            kernel_matrix(kernel, joined, workers, rows, exact=True),
+            np.arange(len(rows)),
+        )
+        return max(squared_norm(matrix, places, shares), 0), float(matrix.diagonal(places) @ shares)
+
+    own, variance = norm_and_height(indices, weights)
+    probe = scattered_rows(n_rows, 4096)
+    bias, height = norm_and_height(probe)
+    # Random rows have the input's own error, and the noise of choosing so few of it.
+    noise = (height - bias) * (1 / size - 1 / len(probe)) * len(probe) / max(len(probe) - 1, 1)
+    x = joined[:, : joined.shape[1] // 2]
+    input_worth = max(round(min(effective_size(x, Gaussian().fitted_to(x), workers), n_rows)), 1)
+    return Report(
+        n_rows=n_rows,
+        size=size,
+        mmd=math.sqrt(own),
+        every_kth_mmd=math.sqrt(norm_and_height(every_kth_row(n_rows, size))[0]),
+        random_mmd=math.sqrt(max(bias + noise, 0)),
+        worth=max(round(min(variance / own if own else math.inf, input_worth)), 1),
+        input_worth=input_worth,
+        exact=True,
+        measure="KSD",
     )
 
 

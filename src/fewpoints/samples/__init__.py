@@ -8,6 +8,7 @@ from fewpoints.samples.checks import (
     as_probability,
     as_sample_weight,
     as_weights,
+    check_choice,
     same_columns,
 )
 from fewpoints.samples.sample import Sample
@@ -21,5 +22,6 @@ __all__ = [
     "as_probability",
     "as_sample_weight",
     "as_weights",
+    "check_choice",
     "same_columns",
 ]

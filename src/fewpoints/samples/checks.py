@@ -2,11 +2,13 @@
 
 import math
 from numbers import Integral, Real
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats, Points, Seed, spans
+from fewpoints.devices import is_tensor, on_host
 from fewpoints.limits import require_memory
 
 _BOOKKEEPING_BYTES_PER_ROW = 40
@@ -14,6 +16,8 @@ _BOOKKEEPING_BYTES_PER_ROW = 40
 
 def as_points(sample: ArrayLike, name: str = "sample") -> Points:
     """A rows x columns view of finite numbers. Chains are laid end to end."""
+    if is_tensor(sample):
+        sample = on_host(sample)
     if isinstance(sample, np.ma.MaskedArray):
         sample = (
             np.ma.filled(sample.astype(float), np.nan) if np.ma.is_masked(sample) else sample.data
@@ -89,7 +93,7 @@ def as_sample_weight(weights: ArrayLike | None, n_rows: int) -> Floats | None:
 
 
 def _one_for_each_row(weights: ArrayLike, n_rows: int, name: str) -> Floats:
-    values = np.asarray(weights)
+    values = np.asarray(on_host(weights))
     if values.shape != (n_rows,):
         raise ValueError(f"{name} has shape {values.shape}; give one for each of {n_rows} rows.")
     return as_points(values, name)[:, 0].astype(np.float64)
@@ -115,6 +119,12 @@ def as_probability(value: object, name: str) -> float:
     if as_positive(value, name) >= 1:
         raise ValueError(f"{name} is {value}; it must lie between 0 and 1.")
     return as_positive(value, name)
+
+
+def check_choice(value: object, choices: object, name: str) -> None:
+    """Refuse a value that is not among those of a `Literal` type."""
+    if not isinstance(value, str) or value not in get_args(choices):
+        raise ValueError(f"{name} is {value!r}; choose one of {', '.join(get_args(choices))}.")
 
 
 def as_generator(rng: Seed | np.random.RandomState) -> np.random.Generator:

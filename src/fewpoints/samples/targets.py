@@ -1,12 +1,13 @@
 """What is to be predicted: numbers, or classes with any labels."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Integers, Points, scattered_rows
-from fewpoints.samples.checks import as_points
+from fewpoints.devices import on_host
+from fewpoints.samples.checks import as_points, check_choice
 
 Task = Literal["auto", "regression", "classification"]
 
@@ -15,9 +16,8 @@ _MOST_NUMBERED_CLASSES = 20
 
 def as_targets(y: ArrayLike, n_rows: int, task: Task, size: int) -> tuple[Points, bool]:
     """Rows x outputs of numbers, or one column of class numbers; and whether they are classes."""
-    if task not in get_args(Task):
-        raise ValueError(f"task is {task!r}; choose one of {', '.join(get_args(Task))}.")
-    values = np.asarray(y)
+    check_choice(task, Task, "task")
+    values = np.asarray(on_host(y))
     if values.ndim not in (1, 2) or len(values) != n_rows:
         raise ValueError(f"y has shape {values.shape}; give one target for each of {n_rows} rows.")
     values = values.reshape(n_rows, -1)

@@ -17,11 +17,15 @@ class Expansion:
     coefficients: Floats  # centres x outputs
 
     def __call__(self, points: Points, workers: Workers) -> Floats:
-        return self._basis.evaluate(points, self.coefficients, workers)
+        basis = self._basis if workers.device is None else self._basis_for(workers)
+        return basis.evaluate(points, self.coefficients, workers)
 
     @cached_property
     def _basis(self) -> KernelBasis:
-        return kernel_basis(self.kernel, self.centres, exact=True)
+        return self._basis_for(Workers(1))
+
+    def _basis_for(self, workers: Workers) -> KernelBasis:
+        return kernel_basis(self.kernel, self.centres, workers, exact=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the basis, which points at code in this process."""

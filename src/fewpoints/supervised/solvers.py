@@ -28,7 +28,7 @@ class RidgeOnCentres:
 
     def __init__(self, kernel: Kernel, rows: Training, intercept: bool, workers: Workers) -> None:
         self._rows, self._intercept = rows, intercept
-        self.basis = kernel_basis(kernel, rows.x, exact=True)
+        self.basis = kernel_basis(kernel, rows.x, workers, exact=True)
         self._gram = self.basis.gram(rows.x, workers)
 
     def solve(self, alpha: float) -> Floats:
@@ -47,7 +47,7 @@ class RidgeOnPool:
         self, kernel: Kernel, centres: Points, pool: Training, intercept: bool, workers: Workers
     ) -> None:
         self._kernel, self._centres, self._pool, self._workers = kernel, centres, pool, workers
-        self.basis = kernel_basis(kernel, centres, exact=True)
+        self.basis = kernel_basis(kernel, centres, workers, exact=True)
         self._penalty = np.pad(self.basis.gram(centres, workers), (0, 1))
         moments = self.basis.normal_equations(pool.x, pool.y, pool.row_weights, workers)
         self._free = np.append(np.ones(len(centres)), intercept)[:, None]
@@ -105,7 +105,7 @@ class RidgeOnPool:
     def _quickest_basis(self, coefficients: Floats) -> KernelBasis:
         """Float32, unless the coefficients cancel so much that its rounding shows in the fit."""
         probe = self._pool.take(scattered_rows(len(self._pool), 512))
-        single = kernel_basis(self._kernel, self._centres)
+        single = kernel_basis(self._kernel, self._centres, self._workers)
         rough, fine = (
             b.evaluate(probe.x, coefficients[:-1], self._workers) for b in (single, self.basis)
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, take_rows
 from fewpoints.kernels import Kernel
+from fewpoints.thinning.imbalance import weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
 from fewpoints.thinning.supervised import Labelled, Loss
 from fewpoints.thinning.target import Target
@@ -69,7 +70,7 @@ class Training:
         size = max(size, len(labelled.groups()))
         rows, shares = labelled.thin(size, labelled.loss_kernel(kernel, loss), workers, rng)
         rows, places = np.unique(rows, return_inverse=True)
-        return self.take(rows, np.bincount(places, shares) * self.total)
+        return self.take(rows, weights_on(places, len(rows), shares * self.total))
 
     def _labelled(self) -> Labelled:
         y = self.y if self.classes is None else self.classes[:, None]

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from fewpoints.arrays import Integers, Points, float_chunks, spans, take_rows
+from fewpoints.arrays import Integers, Points, spans, take_rows
+from fewpoints.backends import sorted_row_keys
+from fewpoints.devices import DevicePoints
 from fewpoints.workers import Workers
 
 
@@ -23,21 +25,10 @@ def _alike(
     points: Points, rows: Integers | None, attempt: int, workers: Workers
 ) -> tuple[Integers, Integers]:
     """The rows that share a hash with an earlier row, and the first row with each one's hash."""
-    from fewpoints.backends.cpu.rows import hash_rows  # importing Numba is slow
-
-    keys = np.empty(len(points if rows is None else rows), np.uint64)
     salts = np.frombuffer(np.random.default_rng(attempt).bytes(8 * points.shape[1]), np.uint64)
     # With the row's place in its low bits, one plain sort both groups and orders the keys.
-    low = np.uint64((1 << len(keys).bit_length()) - 1)
-
-    def fill(span: slice) -> None:
-        for piece, chunk in float_chunks(points, span if rows is None else rows[span]):
-            hash_rows((chunk + 0.0).view(np.uint64), salts, keys[span][piece])  # -0.0 becomes 0.0
-        keys[span] &= ~low
-        keys[span] |= np.arange(span.start, span.stop, dtype=np.uint64)
-
-    workers.map(fill, spans(len(keys), 2**19 // points.shape[1]), "Finding repeated rows")
-    keys.sort()
+    low = (1 << len(points if rows is None else rows).bit_length()) - 1
+    keys = sorted_row_keys(points, rows, salts, low, workers)
     repeats = np.flatnonzero((keys[1:] ^ keys[:-1]) <= low) + 1
     starts_a_run = np.diff(repeats, prepend=-1) > 1
     heads = np.maximum.accumulate(np.where(starts_a_run, repeats - 1, 0))
@@ -46,6 +37,8 @@ def _alike(
 
 
 def _equal(points: Points, rows: Integers, others: Integers, workers: Workers) -> Points:
+    if isinstance(points, DevicePoints):
+        return (points.tensor[rows] == points.tensor[others]).all(dim=1).cpu().numpy()
     equal = np.ones(len(rows), bool)
 
     def compare(span: slice) -> None:

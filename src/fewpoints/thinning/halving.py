@@ -6,6 +6,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, spans
 from fewpoints.backends import KernelMatrix, Walk
+from fewpoints.devices import beside, namespace
 
 LONGEST_STRETCH = 512  # pairs whose inner products are held at once
 
@@ -23,15 +24,15 @@ def balance(
     A positive step favours the pair's second row. `sweeps` of descent then lower the imbalance
     further. A long block is walked in stretches, which changes memory and not the result.
     """
-    n_blocks, n_pairs = steps.shape
-    uniforms = rng.uniform(-1, 1, steps.shape)
+    (n_blocks, n_pairs), xp = steps.shape, namespace(steps)
+    uniforms = beside(steps, rng.uniform(-1, 1, steps.shape))
     confidence = 2 * math.log(2 * 2 * n_pairs / delta)
-    moves, variance = np.empty(steps.shape), np.zeros(n_blocks)
+    moves, variance = xp.zeros_like(uniforms), xp.zeros_like(uniforms[:, 0])
     stretches = spans(n_pairs, LONGEST_STRETCH)
     for span in matrix.workers.track(stretches, len(stretches), "Halving"):
-        done, lean = np.s_[:, : span.start], np.zeros(steps[:, span].shape)
+        done, lean = np.s_[:, : span.start], xp.zeros_like(uniforms[:, span])
         if span.start:
-            weights = (moves[done][..., None] * [1, -1]).reshape(n_blocks, -1)
+            weights = (moves[done][..., None] * beside(moves, [1, -1])).reshape(n_blocks, -1)
             rows, earlier = pairs[:, span].reshape(n_blocks, -1), pairs[done].reshape(n_blocks, -1)
             pull = matrix.sums(rows, earlier, weights)
             lean = pull[:, ::2] - pull[:, 1::2]

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, scattered_rows, spans
 from fewpoints.backends import KernelMatrix
+from fewpoints.devices import on_host
 
 
 def squared_norm(matrix: KernelMatrix, rows: Integers, weights: Floats) -> float:
@@ -18,9 +19,9 @@ def squared_norm(matrix: KernelMatrix, rows: Integers, weights: Floats) -> float
     return math.fsum(totals)
 
 
-def whitening(matrix: KernelMatrix, landmarks: Integers) -> Floats:
-    """Turns kernel values at the landmarks into coordinates of the projection on their span."""
-    values, vectors = np.linalg.eigh(matrix.block(landmarks, landmarks))
+def whitening(gram: Floats) -> Floats:
+    """From landmarks' Gram matrix: turns kernel values at them into coordinates in their span."""
+    values, vectors = np.linalg.eigh(gram)
     kept = values > max(1e-12 * values[-1], 0)
     return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
 
@@ -32,11 +33,11 @@ class NormEstimator:
     """
 
     def __init__(self, matrix: KernelMatrix, detail: int) -> None:
-        order = matrix.neighbourly_order()
+        order = on_host(matrix.neighbourly_order())
         self._matrix = matrix
         self._cells = np.resize(order, (-(-len(order) // detail), detail))
         self._landmarks = order[scattered_rows(len(order), detail)]
-        self._whitening = whitening(matrix, self._landmarks)
+        self._whitening = whitening(matrix.block(self._landmarks, self._landmarks))
 
     def __call__(self, weights: Floats) -> float:
         """The estimate for one weight on each row of the matrix."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.backends import KernelMatrix, kernel_matrix
+from fewpoints.devices import beside, namespace, nonzero, on_host
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.halving import balance
 from fewpoints.thinning.target import Target
@@ -21,6 +22,7 @@ from fewpoints.workers import Workers
 
 CHUNK = 2**15  # rows whose features are held at once, while the steps are still small
 _VALUES_PER_CHUNK = 2**19  # wide rows come in shorter chunks, which stay in the cache
+_VALUES_ON_A_GPU = 2**26
 _ROUNDS_PER_CHUNK = 3
 _SMALL_STEPS_PER_UNIT = 16
 _SWEEPS = 8
@@ -51,7 +53,7 @@ class Masses:
     def room(self) -> Integers:
         """How far each mass is from a whole number of units."""
         excess = self.mass - self.mass // self.unit * self.unit
-        return np.minimum(excess, self.unit - excess)
+        return namespace(excess).minimum(excess, self.unit - excess)
 
     @property
     def steps_per_unit(self) -> int:
@@ -76,9 +78,15 @@ class Rounding:
     rng: np.random.Generator
     is_final: bool = False  # no swaps will follow, so the last rounds deserve long blocks
 
+    @property
+    def _chunk(self) -> int:
+        return CHUNK if self.workers.device is None else _VALUES_ON_A_GPU // self.points.shape[1]
+
     def condense(self, masses: Masses, most: int = 0) -> Masses:
         """Make rounds until at most `most` rows hold mass, or every mass is whole."""
-        while len(masses) > max(CHUNK, most) and masses.steps_per_unit >= _SMALL_STEPS_PER_UNIT:
+        while (
+            len(masses) > max(self._chunk, most) and masses.steps_per_unit >= _SMALL_STEPS_PER_UNIT
+        ):
             masses = self._condense_in_chunks(masses, most)
         return masses if len(masses) <= most else self._condense_together(masses, most)
 
@@ -87,55 +95,69 @@ class Rounding:
         useful = min(surplus, masses.steps_per_unit // _SMALL_STEPS_PER_UNIT).bit_length()
         rounds = min(useful, _ROUNDS_PER_CHUNK)
         length = min(CHUNK, max(_VALUES_PER_CHUNK // self.points.shape[1], 2048))
-        chunks = spans(len(masses), length)
+        on_gpu = self.workers.device is not None
+        chunks = spans(len(masses), self._chunk if on_gpu else length)
         seeds = self.rng.integers(2**63, size=len(chunks))
 
         def condense(i: int) -> Masses:
-            alone = replace(self, workers=Workers(1), rng=np.random.default_rng(seeds[i]))
+            alone = replace(self, workers=self.workers.alone(), rng=np.random.default_rng(seeds[i]))
             return alone._condense_together(masses[chunks[i]], rounds=rounds)
 
-        parts = self.workers.map(condense, range(len(chunks)), "Halving")
+        parts = (self.workers.alone() if on_gpu else self.workers).map(
+            condense, range(len(chunks)), "Halving"
+        )
         rows, mass = np.hstack([p.rows for p in parts]), np.hstack([p.mass for p in parts])
         return Masses(rows, mass, masses.unit, masses.step << rounds)
 
     def _condense_together(self, masses: Masses, most: int = 0, rounds: int = -1) -> Masses:
         """Make rounds among neighbouring rows. A negative number of `rounds` sets no limit."""
         matrix = kernel_matrix(self.kernel, self.points, self.workers, masses.rows)
-        local = replace(masses, rows=np.arange(len(masses)))[matrix.neighbourly_order()]
+        order = matrix.neighbourly_order()  # on a GPU, the rounds stay there with it
+        local = replace(masses, rows=order, mass=beside(order, masses.mass)[order])
         while len(local) > most and rounds and (room := local.room).any():
             local, rounds = self._make_round(matrix, local, room), rounds - 1
-        return replace(local, rows=masses.rows[local.rows])
+        return replace(local, rows=masses.rows[on_host(local.rows)], mass=on_host(local.mass))
 
     def _make_round(self, matrix: KernelMatrix, masses: Masses, room: Integers) -> Masses:
-        step, mass = masses.step, masses.mass.copy()
+        step, mass, xp = masses.step, masses.mass + 0, namespace(room)
         # Rows with less room than a step pair off among themselves, so as not to hold others back.
         cramped = (room > 0) & (room < step)
-        movers = np.append(np.flatnonzero(room // step & 1 == 1), np.flatnonzero(cramped))
+        movers = xp.hstack([nonzero(room // step & 1 == 1), nonzero(cramped)])
         first, second = movers[:-1:2], movers[1::2]
         if len(first):
-            steps = np.minimum(np.minimum(room[first], room[second]), step)
-            pairs = masses.rows[movers[: 2 * len(first)]].reshape(-1, 2)
-            longest = self._pairs_per_block(len(pairs), masses.steps_per_unit)
-            moves = steps * self._directions(matrix, pairs, steps / step, longest)
-            mass[first] -= moves
-            mass[second] += moves
+            steps = xp.minimum(room[first], room[second]).clip(max=step)
+            pairs = masses.rows[movers[: 2 * len(first)]].reshape(1, -1, 2)
+            longest = self._pairs_per_block(len(first), masses.steps_per_unit)
+            signs = directions(matrix, pairs, steps[None] / step, longest, self.delta, self.rng)
+            mass[first] -= steps * signs[0]
+            mass[second] += steps * signs[0]
         moved = Masses(masses.rows, mass, masses.unit, min(2 * step, masses.unit))
-        return moved[np.flatnonzero(mass > 0)]
+        return moved[nonzero(mass > 0)]
 
     def _pairs_per_block(self, n_pairs: int, steps_per_unit: int) -> int:
         """Early rounds move little mass, so short blocks are enough for them."""
         usual = min(max(4096 // steps_per_unit, 32), 256)
         return max(usual, 2**29 // n_pairs // steps_per_unit**2) if self.is_final else usual
 
-    def _directions(
-        self, matrix: KernelMatrix, pairs: Integers, steps: Floats, longest: int
-    ) -> Integers:
-        """+1 or -1 for each pair: the walk, then descent, then a fair coin for each block."""
-        n_blocks = -(-len(pairs) // longest)
-        length = -(-len(pairs) // n_blocks)
-        padding = n_blocks * length - len(pairs)  # pairs that move nothing
-        blocks = np.concatenate([pairs, pairs[:padding]]).reshape(n_blocks, length, 2)
-        padded = np.append(steps, np.zeros(padding)).reshape(n_blocks, length)
-        moves = balance(matrix, blocks, padded, self.delta / n_blocks, self.rng, _SWEEPS)
-        coins = self.rng.random((n_blocks, 1)) < 0.5
-        return (2 * ((moves > 0) ^ coins) - 1).ravel()[: len(pairs)]
+
+def directions(
+    matrix: KernelMatrix,
+    pairs: Integers,
+    steps: Floats,
+    longest: int,
+    delta: float,
+    rng: np.random.Generator,
+) -> Integers:
+    """+1 or -1 for each pair: the walk, then descent, then a fair coin for each block.
+
+    Each run of pairs along the first axis is cut into blocks of its own, all in the same way.
+    """
+    (n_runs, n_pairs), xp = steps.shape, namespace(steps)
+    n_blocks = -(-n_pairs // longest)
+    length = -(-n_pairs // n_blocks)
+    padding = n_blocks * length - n_pairs  # pairs that move nothing
+    blocks = xp.hstack([pairs, pairs[:, :padding]]).reshape(-1, length, 2)
+    padded = xp.hstack([steps, 0 * steps[:, :padding]]).reshape(-1, length)
+    moves = balance(matrix, blocks, padded, delta / len(blocks), rng, _SWEEPS)
+    coins = beside(moves, rng.random((len(blocks), 1)) < 0.5)
+    return (2 * ((moves > 0) ^ coins) - 1).reshape(n_runs, -1)[:, :n_pairs]

@@ -1,14 +1,16 @@
 """Supervised kernel thinning (Gong, Choi and Dwivedi, 2024): thin (x, y) for a loss."""
 
 from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.kernels import BSpline, Kernel, Linear
 from fewpoints.kernels.scales import Scales
+from fewpoints.samples import check_choice
 from fewpoints.thinning.auto import thin_auto
+from fewpoints.thinning.goal import Goal
 from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
@@ -38,15 +40,19 @@ class Labelled:
 
     def loss_kernel(self, kernel: Kernel, loss: Loss) -> Kernel:
         """k (1 + y y') for smoothing, and k^2 + k y y' for ridge regression."""
-        if loss not in get_args(Loss):
-            raise ValueError(f"loss is {loss!r}; choose one of {', '.join(get_args(Loss))}.")
+        check_choice(loss, Loss, "loss")
         k = kernel.on(slice(0, self.n_features))
         # On class numbers the triangle is 1 if they are equal, like a product of one-hot rows.
         agreement = BSpline(1, degree=1) if self.has_classes else Linear()
         return (k * k if loss == "ridge" else k) + k * agreement.on(slice(self.n_features, None))
 
     def thin(
-        self, size: int, loss_kernel: Kernel, workers: Workers, rng: np.random.Generator
+        self,
+        size: int,
+        loss_kernel: Kernel,
+        workers: Workers,
+        rng: np.random.Generator,
+        effort: float = 1.0,
     ) -> tuple[Integers, Floats]:
         """Ascending rows and their weights. Each class is thinned alone, so none is lost."""
         groups = self.groups()
@@ -60,7 +66,7 @@ class Labelled:
             weights = None if self.weights is None else self.weights[group]
             target = Target.of(points, weights, own_size, workers, rng)
             rounding = Rounding(points, loss_kernel, 0.5, workers, rng)
-            rows.append(group[thin_auto(rounding, target, own_size, loss_kernel)])
+            rows.append(group[thin_auto(rounding, target, own_size, Goal(loss_kernel), effort)])
         indices, shares = np.concatenate(rows), np.repeat(totals / totals.sum() / sizes, sizes)
         order = np.argsort(indices, kind="stable")
         return indices[order], shares[order]

@@ -39,6 +39,7 @@ class Slots:
         capacity: Integers | int,
     ) -> None:
         self.places = np.array(start, np.int64, order="C")
+        self.pool_size, self.workers = pools.shape[1], matrix.workers
         self._matrix, self._pools, self._embedding = matrix, pools, embedding
         flat = start + pools.shape[1] * np.arange(len(pools))[:, None]
         self._room = capacity - np.bincount(flat.ravel(), minlength=pools.size).reshape(pools.shape)
@@ -60,9 +61,7 @@ class Slots:
         return float(np.take_along_axis(terms, self.places, axis=1).sum()) / size**2
 
 
-def anneal(
-    slots: Slots, n_rows: int, squared_error: float, passes: int, rng: np.random.Generator
-) -> Integers:
+def anneal(slots: Slots, squared_error: float, passes: int, rng: np.random.Generator) -> Integers:
     """Sweep with random discounts that fade away, and return the best coreset seen.
 
     Plain sweeps stop in the first local optimum. The temperature is steered so that a falling
@@ -70,9 +69,9 @@ def anneal(
     """
     size, best, least = slots.places.shape[1], slots.places.copy(), slots.score()
     temperature = _FIRST_HEAT * size * max(squared_error, 0)
-    for left in range(passes - 1, -1, -1):
+    for left in slots.workers.track(range(passes - 1, -1, -1), passes, "Annealing"):
         warmth = max(left - _COLD_PASSES + 1, 0) / (passes - _COLD_PASSES)
-        changes = slots.sweep(temperature * warmth * rng.standard_exponential(n_rows))
+        changes = slots.sweep(temperature * warmth * rng.standard_exponential(slots.pool_size))
         if (score := slots.score()) < least:
             best, least = slots.places.copy(), score
         if not (warmth or changes):

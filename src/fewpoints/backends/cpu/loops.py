@@ -151,25 +151,29 @@ def _fill_pair_gram(
                 )
 
 
-@helper
-def _walk(
+@compiled
+def walk(
     gram: Points,
     steps: Floats,
     uniforms: Floats,
+    thresholds: Floats,
     confidence: float,
     variance: float,
     lean: Floats,
     moves: Floats,
 ) -> float:
-    """The self-balancing walk. `lean` is its alpha, and the new sigma squared is returned."""
+    """The self-balancing walk. `lean` is its alpha, and the new sigma squared is returned.
+
+    Any `thresholds` replace those that it works out for itself.
+    """
     for i in range(len(steps)):
         gap = max(steps[i] * steps[i] * gram[i, i], 0.0)
         threshold = max(math.sqrt(gap * variance * confidence), gap)
         if threshold > 0:
             variance += gap * max(1 + (gap - 2 * threshold) / threshold * variance / threshold, 0.0)
-            swaps = steps[i] * lean[i] <= threshold * uniforms[i]
-        else:
-            swaps = uniforms[i] >= 0
+        if len(thresholds):
+            threshold = thresholds[i]
+        swaps = steps[i] * lean[i] <= threshold * uniforms[i] if threshold > 0 else uniforms[i] >= 0
         moves[i] = steps[i] if swaps else -steps[i]
         _add_multiple(lean[i + 1 :], moves[i], gram[i, i + 1 :])
     return variance
@@ -218,7 +222,9 @@ def balance_pairs(
 ) -> None:
     for b in range(len(blocks)):
         _fill_pair_gram(tile, features, blocks[b], panel, values, gram)
-        variance[b] = _walk(gram, steps[b], uniforms[b], confidence, variance[b], lean[b], moves[b])
+        variance[b] = walk(
+            gram, steps[b], uniforms[b], steps[b, :0], confidence, variance[b], lean[b], moves[b]
+        )
         if sweeps:
             _descend(gram, sweeps, lean[b], moves[b])
 

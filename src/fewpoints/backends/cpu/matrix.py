@@ -1,18 +1,18 @@
 """`KernelMatrix` on the CPU: cuts each primitive into short tasks for the compiled loops."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans, take_rows
-from fewpoints.backends.base import Compilable, Walk
+from fewpoints.backends.base import MOST_SORTED_FEATURES, Compilable, Walk
 from fewpoints.backends.cpu import loops
 from fewpoints.backends.cpu.callbacks import PythonTile
 from fewpoints.backends.cpu.rows import sort_cells
 from fewpoints.backends.cpu.scratch import panel_for, plain, values_for
 from fewpoints.backends.cpu.tiles import GROUP, Tile, compile_tile
+from fewpoints.backends.precision import float32_is_enough, refuse_overflow
 from fewpoints.formula import Formula
 from fewpoints.limits import require_memory
 from fewpoints.workers import Workers
@@ -21,7 +21,6 @@ from fewpoints.workers import Workers
 _LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**23, 2**31, 64  # kernel values x (features + 16)
 _SUM_TILE = (16, 256)  # stays in the first-level cache
 _PYTHON_SUM_TILE = (128, 256)  # hides the cost of calling Python
-_MOST_SORTED_FEATURES = 12
 
 
 class CpuMatrix:
@@ -46,9 +45,9 @@ class CpuMatrix:
             return
         if not exact:
             self._compile(formula, points, rows, np.float32)
-        if exact or not self._float32_is_enough():
+        if exact or not float32_is_enough(self._features, self.block):
             self._compile(formula, points, rows, np.float64)
-            self._refuse_overflow()
+            refuse_overflow(self._features, self.block)
 
     def __len__(self) -> int:
         return len(self._features)
@@ -146,7 +145,7 @@ class CpuMatrix:
     def neighbourly_order(self) -> Integers:
         sample = self._features[scattered_rows(len(self), 128)]
         spread = np.abs(sample - sample[::-1]).sum(axis=0)
-        widest = np.sort(np.argsort(-spread, kind="stable")[:_MOST_SORTED_FEATURES])
+        widest = np.sort(np.argsort(-spread, kind="stable")[:MOST_SORTED_FEATURES])
         with np.errstate(over="ignore"):
             coordinates = self._features.take(widest, axis=1).astype(np.float32, copy=False)
         order, ends = np.arange(len(self)), np.zeros(len(self), np.int64)
@@ -169,28 +168,6 @@ class CpuMatrix:
 
         self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
         self.workers.map(fill, self._tasks(len(self), 64))
-
-    def _probe(self) -> tuple[float, Floats]:
-        """The largest feature, and the Gram matrix of its row with a few typical ones."""
-        extremes = np.array([self._features.argmin(), self._features.argmax()])
-        rows = np.append(scattered_rows(len(self), 30), extremes // self._features.shape[1])
-        return np.abs(self._features.flat[extremes]).max(), self.block(rows, rows)
-
-    def _float32_is_enough(self) -> bool:
-        """Whether float32 can place every row, and tell typical rows apart by their kernel."""
-        reach, gram = self._probe()
-        peak = np.abs(gram).max()
-        if not (reach < 2**12 and 1e-15 < peak < 1e15):
-            return False
-        return bool(peak < 2**12 * (gram.diagonal()[:-2].mean() - gram[:-2, :-2].mean()))
-
-    def _refuse_overflow(self) -> None:
-        reach, gram = self._probe()
-        if not (math.isfinite(reach) and np.abs(gram).max() < 1e150):
-            raise ValueError(
-                "The kernel's values overflow on this data; give it a larger bandwidth, "
-                "rescale the columns, or use another kernel."
-            )
 
     def _run(self, loop: Callable[..., Any], *arguments: object) -> Any:
         return self._tile.run(loop, self._features, *arguments)

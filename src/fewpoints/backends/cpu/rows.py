@@ -3,12 +3,29 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fewpoints.arrays import Integers, Points
+from fewpoints.arrays import Integers, Points, float_chunks, spans
 from fewpoints.backends.cpu.jit import compiled, helper
+from fewpoints.workers import Workers
 
 _GOLDEN, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 _HALF = np.uint64(32)
 _ROWS_TO_CHOOSE_A_CUT = 16
+
+
+def sorted_keys(
+    points: Points, rows: Integers | None, salts: NDArray[np.uint64], low: int, workers: Workers
+) -> NDArray[np.uint64]:
+    keys = np.empty(len(points if rows is None else rows), np.uint64)
+
+    def fill(span: slice) -> None:
+        for piece, chunk in float_chunks(points, span if rows is None else rows[span]):
+            hash_rows((chunk + 0.0).view(np.uint64), salts, keys[span][piece])  # -0.0 becomes 0.0
+        keys[span] &= ~np.uint64(low)
+        keys[span] |= np.arange(span.start, span.stop, dtype=np.uint64)
+
+    workers.map(fill, spans(len(keys), 2**19 // points.shape[1]), "Finding repeated rows")
+    keys.sort()
+    return keys
 
 
 @compiled

@@ -108,7 +108,7 @@ class _TileWriter:
     def _evaluate(self, term: Term, step: Value, known: dict[Term, list[Value]]) -> list[Value]:
         """The term's value for each row in hand. `step` counts the innermost loop."""
         if term not in known:
-            if term.operation in ("sum", "product"):
+            if term.is_loop:
                 known[term] = self._loop(term, known)
             elif isinstance(term.arguments[0], Term):
                 operands = [self._evaluate(operand, step, known) for operand in term.arguments]
@@ -134,7 +134,7 @@ class _TileWriter:
     def _loop(self, term: Term, known: dict[Term, list[Value]]) -> list[Value]:
         builder, vectors = self.builder, self.vectors
         body, length = term.arguments
-        for inner in _loops_within(body):  # they do not depend on this loop's step
+        for inner in (part for part in body.parts() if part.is_loop):  # the same at every step
             self._evaluate(inner, None, known)
         combine, identity = (vectors.add, 0) if term.operation == "sum" else (vectors.multiply, 1)
 
@@ -152,10 +152,3 @@ class _TileWriter:
         builder.cbranch(builder.icmp_signed("<", following, _INDEX(length)), inside, after)
         builder.position_at_end(after)
         return totals
-
-
-def _loops_within(term: Term) -> list[Term]:
-    if term.operation in ("sum", "product"):
-        return [term]
-    operands = [operand for operand in term.arguments if isinstance(operand, Term)]
-    return [loop for operand in operands for loop in _loops_within(operand)]

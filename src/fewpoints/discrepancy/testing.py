@@ -1,0 +1,147 @@
+"""Compress Then Test (Domingo-Enrich, Dwivedi and Mackey, 2023), for samples of any sizes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewpoints.arrays import Floats, Integers, Points, Seed
+from fewpoints.backends import kernel_matrix
+from fewpoints.discrepancy import bins as binning
+from fewpoints.kernels import Gaussian, Kernel, KernelLike
+from fewpoints.kernels.choice import unfitted_kernel
+from fewpoints.kernels.scales import Scales
+from fewpoints.samples import as_generator, as_points, as_positive, same_columns
+from fewpoints.workers import Workers
+
+_PERMUTATIONS = 999
+_MOST_ROWS_TO_PERMUTE = 600
+_BANDWIDTHS = 3
+
+
+@dataclass(frozen=True)
+class TwoSampleResult:
+    """A small `pvalue` is evidence that two samples come from different distributions.
+
+    `statistic` is the squared MMD between the compressed samples under `kernel`, the kernel that
+    tells them apart best.
+    """
+
+    statistic: float
+    pvalue: float
+    kernel: Kernel
+
+    def __repr__(self) -> str:
+        return f"TwoSampleResult(statistic={self.statistic:.4g}, pvalue={self.pvalue:.4g})"
+
+
+def two_sample_test(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    kernel: KernelLike | Sequence[KernelLike] = None,
+    effort: float = 1.0,
+    autocorrelated: bool | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = None,
+) -> TwoSampleResult:
+    """Test whether two samples come from one distribution, in near-linear time.
+
+    The level is exact if the rows are independent, whatever their order.
+
+    Parameters
+    ----------
+    x, y
+        Samples with the same columns, of any lengths.
+    kernel
+        One kernel as in `thin`, or a list of them to aggregate over. By default Gaussians with 1,
+        1/2 and 1/4 of the median distance in the pooled sample.
+    effort
+        More time for more power: 4 times the effort keeps twice the rows.
+    autocorrelated
+        Set this for Markov chains; it is the default for chain x draw x parameter arrays.
+        Stretches of consecutive draws are then permuted whole, which is valid if each is much
+        longer than the chains' autocorrelation time.
+    n_jobs, rng
+        As in `thin`.
+    """
+    left, right = as_points(x, "x"), as_points(y, "y")
+    same_columns(left, right)
+    effort, rng = as_positive(effort, "effort"), as_generator(rng)
+    if autocorrelated is None:
+        autocorrelated = 3 in (np.ndim(x), np.ndim(y))
+    pooled = np.concatenate([left, right])
+    kernels = _kernels(kernel, pooled, rng)
+    order = np.arange if autocorrelated else rng.permutation
+    single_rows = not autocorrelated and len(pooled) <= _MOST_ROWS_TO_PERMUTE * effort**0.5
+    bins = binning.cut(order(len(left)), len(left) + order(len(right)), single_rows)
+
+    with Workers(n_jobs, progress=None) as workers:
+        matrix = kernel_matrix(sum(kernels[1:], kernels[0]), pooled, workers)
+        groups = [bins.equal, bins.rest_of_x[None], bins.rest_of_y[None]]
+        compressed = [binning.compress(matrix, group, effort, rng) for group in groups]
+        signs = _permuted_signs(bins, len(left), len(right), rng)
+        statistics = np.array(
+            [
+                (signs @ _bin_sums(k, pooled, compressed, workers) * signs).sum(axis=1)
+                for k in kernels
+            ]
+        )
+
+    # Each kernel is judged against its own permutations, which treats them all alike.
+    spread = statistics.std(axis=1, keepdims=True) + 1e-9 * np.abs(statistics).max() + 1e-300
+    evidence = (statistics - statistics.mean(axis=1, keepdims=True)) / spread
+    strongest, best = evidence.max(axis=0), int(evidence[:, 0].argmax())
+    pvalue = np.mean(strongest >= strongest[0] - 1e-5)
+    return TwoSampleResult(max(float(statistics[best, 0]), 0), float(pvalue), kernels[best])
+
+
+def _kernels(
+    kernel: KernelLike | Sequence[KernelLike], pooled: Points, rng: np.random.Generator
+) -> list[Kernel]:
+    """Scales come from rows drawn without regard to the sample that they are in."""
+    scales = Scales(pooled[rng.choice(len(pooled), min(len(pooled), 512), replace=False)])
+    if kernel is None:
+        widths = scales.median_distance * scales.scale
+        return [Gaussian(widths / 2**halvings) for halvings in range(_BANDWIDTHS)]
+    choices: Any = kernel if isinstance(kernel, list | tuple) else [kernel]
+    if not choices:
+        raise ValueError("kernel is an empty list; give at least one.")
+    return [unfitted_kernel(choice).fitted(scales) for choice in choices]
+
+
+def _permuted_signs(bins: binning.Bins, n_x: int, n_y: int, rng: np.random.Generator) -> Floats:
+    """Each bin's weight in each relabelling, the true one first: all of them, if they are few."""
+    count, from_x = len(bins.equal), bins.n_from_x
+    if math.comb(count, from_x) <= _PERMUTATIONS + 1:
+        in_x = np.array([np.isin(range(count), c) for c in combinations(range(count), from_x)])
+    else:
+        in_x = np.tile(np.arange(count) < from_x, (_PERMUTATIONS + 1, 1))
+        in_x[1:] = rng.permuted(in_x[1:], axis=1)
+    return np.where(np.hstack([in_x, np.tile([True, False], (len(in_x), 1))]), 1 / n_x, -1 / n_y)
+
+
+def _bin_sums(
+    kernel: Kernel, pooled: Points, compressed: list[tuple[Integers, Floats]], workers: Workers
+) -> Floats:
+    """The weighted sum of the kernel between every two bins."""
+    rows = np.concatenate([kept.ravel() for kept, _ in compressed])
+    counts = np.concatenate([np.tile(count, len(kept)) for kept, count in compressed])
+    lengths = [kept.shape[1] for kept, _ in compressed for _ in kept]
+    edges, owner = np.cumsum([0, *lengths]), np.repeat(np.arange(len(lengths)), lengths)
+    matrix = kernel_matrix(kernel, pooled, workers.alone(), rows)
+
+    def from_bin(i: int) -> Floats:
+        start, stop = edges[i : i + 2]
+        if start == stop:
+            return np.zeros(len(lengths))
+        later, own = np.arange(start, len(rows))[None], np.arange(start, stop)[None]
+        sums = matrix.sums(later, own, counts[own])[0] * counts[start:]
+        return np.bincount(owner[start:], sums, len(lengths)).astype(np.float64)
+
+    upper = np.array(workers.map(from_bin, range(len(lengths))))
+    return upper + np.triu(upper, 1).T

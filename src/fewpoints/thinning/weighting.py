@@ -1,0 +1,166 @@
+"""Optimising a coreset's rows and weights together.
+
+With the kernel centred at the target and a constant added, A = K - mu 1' - 1 mu' + c + ridge I,
+weights that sum to 1 have an error of w'Aw up to a constant. The best are v / sum(v), where
+A v = 1. That is a least-squares fit, so rows are exchanged as in stepwise regression: the most
+useful ones enter, then the least useful ones leave.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from fewpoints.arrays import Floats, Integers
+from fewpoints.backends import KernelBasis, kernel_basis, kernel_matrix
+from fewpoints.limits import require_memory
+from fewpoints.thinning.goal import Goal, Plan
+from fewpoints.thinning.imbalance import merged, weights_on
+from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.thinning.target import Target
+from fewpoints.workers import Workers
+
+_TARGET_PER_CANDIDATE = 16  # optimised weights can tell a pool from the input it stands for
+_RIDGE = 1e-3  # of the equal weights' squared error, for weights that are about equal
+_MOST_TOTAL_WEIGHT = 2.0  # the sum of the weights' sizes
+_ROUNDS = 4
+
+
+def optimise_weights(
+    rounding: Rounding, target: Target, start: Integers, goal: Goal, effort: float, *, signed: bool
+) -> tuple[Integers, Floats]:
+    """Ascending rows, as many as `start` has at most, and weights that do no worse than its."""
+    points, workers, size = rounding.points, rounding.workers, len(start)
+    plan = Plan.of(size, points.shape[1], effort**0.5)
+    require_memory(40 * plan.pool * size, f"Optimising the weights of {size:,} rows")
+    fine = rounding.condense(Masses.of(target, size), _TARGET_PER_CANDIDATE * plan.pool)
+    pool = rounding.condense(fine, plan.pool)
+    rows, places = merged(pool.rows, target.first[start])
+    embedding = goal.embedding(points, rows, fine, workers, exact=True)
+    candidates = _Candidates.of(goal, points[rows], embedding, workers)
+
+    support, counts = np.unique(places, return_counts=True)
+    best = support, counts / size
+    error = (
+        candidates.error(*best) - candidates.constant + float(embedding[: len(pool)] @ pool.weights)
+    )
+    # The pool's own error blurs that figure, so take its size and keep clear of rounding.
+    candidates = replace(
+        candidates, ridge=size * max(_RIDGE * abs(error), 1e-14 * candidates.constant)
+    )
+    least, rounds = candidates.error(*best), max(round(_ROUNDS * effort**0.7), 2)
+    for _ in workers.track(range(rounds), rounds, "Optimising the weights"):
+        support = candidates.exchange(support, size, signed, rounding.rng)
+        support, weights = candidates.weigh(support, signed)
+        if (error := candidates.error(support, weights)) < least:
+            best, least = (support, weights), error
+
+    indices = target.spread(rows[best[0]])
+    by_value = weights_on(rows[best[0]], len(points), best[1])
+    return indices, by_value[target.first[indices]]
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """The matrix A over a pool of rows."""
+
+    points: Floats
+    basis: KernelBasis
+    embedding: Floats
+    diagonal: Floats
+    constant: float
+    ridge: float
+    workers: Workers
+
+    @classmethod
+    def of(cls, goal: Goal, points: Floats, embedding: Floats, workers: Workers) -> Self:
+        matrix = kernel_matrix(goal.kernel, points, workers, exact=True)
+        diagonal = matrix.diagonal(np.arange(len(points)))
+        # At least the target's squared norm, which keeps A positive semidefinite.
+        constant = float(embedding.max() + np.median(diagonal)) or 1.0
+        basis = kernel_basis(goal.kernel, points, workers, exact=True)
+        return cls(
+            points, basis, embedding, diagonal - 2 * embedding + constant, constant, 0, workers
+        )
+
+    def rows(self, support: Integers) -> Floats:
+        """These rows of A, without the ridge."""
+        values = self.basis.gram(self.points[support], self.workers)
+        values -= self.embedding
+        values += self.constant - self.embedding[support, None]
+        return values
+
+    def error(self, support: Integers, weights: Floats) -> float:
+        """The squared error up to a constant, with the ridge's penalty on uneven weights."""
+        return float(
+            weights @ self.rows(support)[:, support] @ weights + self.ridge * weights @ weights
+        )
+
+    def exchange(
+        self, support: Integers, size: int, signed: bool, rng: np.random.Generator
+    ) -> Integers:
+        """Let rows in until there are about a quarter too many, then let the surplus out."""
+        larger = self._extend(support, size + 1 + int(size * rng.uniform(0.15, 0.35)), signed)
+        return larger[_reduce(self.rows(larger)[:, larger], self.ridge, size, signed)]
+
+    def weigh(self, support: Integers, signed: bool) -> tuple[Integers, Floats]:
+        """The best weights that are moderate, or positive, and the rows that keep one."""
+        gram, ridge = self.rows(support)[:, support], self.ridge
+        while True:
+            weights = linalg.cho_solve(_factor(gram, ridge), np.ones(len(support)))
+            weights /= weights.sum()
+            if not signed and weights.min() <= 0:
+                kept = np.flatnonzero(weights > weights.min())
+                support, gram = support[kept], gram[np.ix_(kept, kept)]
+            elif np.abs(weights).sum() > _MOST_TOTAL_WEIGHT:
+                ridge *= 2
+            else:
+                return support, weights
+
+    def _extend(self, support: Integers, count: int, signed: bool) -> Integers:
+        """Add the row that most improves the fit, one at a time, by a growing Cholesky factor."""
+        known, chosen = self.rows(support), support.tolist()
+        lower = _factor(known[:, support], self.ridge)[0]
+        factor = np.empty((max(count, len(support)), len(self.points)))
+        factor[: len(support)] = linalg.solve_triangular(
+            lower, known, lower=True, check_finite=False
+        )
+        filled = factor[: len(support)]
+        residual = 1 - linalg.solve_triangular(lower, np.ones(len(support)), lower=True) @ filled
+        novelty = self.diagonal + self.ridge - np.einsum("ij,ij->j", filled, filled)
+        while len(chosen) < count:
+            gain = (np.abs(residual) if signed else residual) / np.sqrt(novelty.clip(self.ridge))
+            gain[chosen] = 0
+            if gain[best := gain.argmax()] <= 0:
+                break
+            filled, pivot = factor[: len(chosen)], np.sqrt(max(novelty[best], self.ridge))
+            row = factor[len(chosen)] = (
+                self.rows(best[None])[0] - filled[:, best] @ filled
+            ) / pivot
+            residual -= row * (residual[best] / pivot)
+            novelty -= row**2
+            chosen.append(best)
+        return np.array(chosen)
+
+
+def _reduce(gram: Floats, ridge: float, size: int, signed: bool) -> Integers:
+    """Which rows stay: those with forbidden weights leave first, then those that matter least."""
+    inverse = np.asfortranarray(linalg.cho_solve(_factor(gram, ridge), np.eye(len(gram))))
+    fit, staying = inverse.sum(axis=1), np.arange(len(gram))
+    while len(staying) > 1:
+        worth = fit[staying] / np.sqrt(np.abs(inverse.diagonal()[staying]))
+        place = (np.abs(worth) if signed else worth).argmin()
+        if len(staying) <= size and (signed or worth[place] > 0):
+            break
+        leaving, column = staying[place], inverse[:, staying[place]].copy()
+        fit -= column * (fit[leaving] / column[leaving])
+        inverse = linalg.blas.dger(
+            -1 / column[leaving], column, column, a=inverse, overwrite_a=True
+        )
+        staying = np.delete(staying, place)
+    return staying
+
+
+def _factor(gram: Floats, ridge: float) -> tuple[Floats, bool]:
+    return linalg.cho_factor(gram + ridge * np.eye(len(gram)), lower=True, check_finite=False)
