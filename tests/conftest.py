@@ -2,7 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -15,3 +19,10 @@ def data():
     if not folder:
         pytest.skip("FEWPOINTS_DATA does not name a folder of published data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def triton_device():
+    """The GPU if there is one, or else the CPU, where Triton's interpreter runs the same code."""
+    pytest.importorskip("triton")
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")

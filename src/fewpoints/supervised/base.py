@@ -12,11 +12,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewpoints.arrays import Floats, Points, Seed
+from fewpoints.devices import on_host
 from fewpoints.kernels import Kernel, KernelLike
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
 from fewpoints.samples import as_count, as_generator, as_sample_weight
+from fewpoints.samples.tensors import device_for
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.validation import descend
 from fewpoints.workers import Workers
@@ -32,15 +34,17 @@ class ThinnedEstimator(BaseEstimator):
     size: Size
     kernel: KernelLike
     random_state: RandomState
+    device: object
     n_jobs: int | None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Thin the rows and fit the model. A row of weight 2 counts as two rows."""
-        rows = self._training(X, y)
+        device = device_for(self.device, X)
+        rows = self._training(on_host(X), on_host(y))
         weights = as_sample_weight(sample_weight, len(rows))
         if weights is not None:
             rows = rows.take(np.flatnonzero(weights), weights[weights > 0])
-        with Workers(self.n_jobs, progress=False) as workers:
+        with Workers(self.n_jobs, False, device) as workers:
             self._fit(
                 rows, _as_size(self.size, len(rows)), workers, as_generator(self.random_state)
             )
@@ -75,8 +79,8 @@ class ThinnedEstimator(BaseEstimator):
 
     def _predict_outputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        points = validate_data(self, X, reset=False, dtype=_FLOATS)
-        with Workers(self.n_jobs, progress=False) as workers:
+        points = validate_data(self, on_host(X), reset=False, dtype=_FLOATS)
+        with Workers(self.n_jobs, False, device_for(self.device, X)) as workers:
             return self._outputs(points, workers)
 
     def _unfitted_kernel(self) -> Kernel:

@@ -34,6 +34,7 @@ class _KernelRidge(ThinnedEstimator):
         fit_intercept: bool = True,
         random_state: RandomState = None,
         *,
+        device: object = None,
         n_jobs: int | None = None,
     ) -> None:
         self.size = size
@@ -42,6 +43,7 @@ class _KernelRidge(ThinnedEstimator):
         self.fit_on = fit_on
         self.fit_intercept = fit_intercept
         self.random_state = random_state
+        self.device = device
         self.n_jobs = n_jobs
 
     def _fit(self, rows: Training, size: int, workers: Workers, rng: np.random.Generator) -> None:
@@ -160,8 +162,8 @@ class ThinnedKernelRidge(Regressor, _KernelRidge):
         as the paper does, which is quicker and less accurate.
     fit_intercept
         Whether to add a constant, which is not penalised.
-    random_state, n_jobs
-        The seed, and the number of threads (all cores by default).
+    random_state, device, n_jobs
+        The seed, "cpu" or "cuda", and the number of threads (all cores by default).
 
     Attributes
     ----------

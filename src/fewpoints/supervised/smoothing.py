@@ -59,11 +59,13 @@ class _NadarayaWatson(ThinnedEstimator):
         kernel: KernelLike = None,
         random_state: RandomState = None,
         *,
+        device: object = None,
         n_jobs: int | None = None,
     ) -> None:
         self.size = size
         self.kernel = kernel
         self.random_state = random_state
+        self.device = device
         self.n_jobs = n_jobs
 
     def _fit(self, rows: Training, size: int, workers: Workers, rng: np.random.Generator) -> None:
@@ -102,8 +104,8 @@ class ThinnedNadarayaWatson(Regressor, _NadarayaWatson):
     kernel
         Gaussian by default. Without a bandwidth, features are scaled and the bandwidth is chosen
         on held-out rows. With one, it is used on the features as given.
-    random_state, n_jobs
-        The seed, and the number of threads (all cores by default).
+    random_state, device, n_jobs
+        The seed, "cpu" or "cuda", and the number of threads (all cores by default).
 
     Attributes
     ----------
