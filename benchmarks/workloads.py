@@ -24,7 +24,7 @@ def normal(n, d, rng):
     return Workload(f"N(0, I), d={d}", rng.normal(size=(n, d)), np.sqrt(2 * d))
 
 
-def chain(n, d, rng):
+def banana_chain(n, d, rng):
     """Random-walk Metropolis on a banana: normal columns, the second bent around the first."""
 
     def log_density(x):
@@ -38,6 +38,11 @@ def chain(n, d, rng):
         if thresholds[i] < proposed - current:
             state, current = state + steps[i], proposed
         points[i] = state
+    return points
+
+
+def chain(n, d, rng):
+    points = banana_chain(n, d, rng)
     points = (points - points.mean(axis=0)) / points.std(axis=0)
     return Workload(f"Chain, d={d}", points, np.median(pdist(points[:: max(n // 1000, 1)])))
 
@@ -65,10 +70,11 @@ class Scorer:
             weights[512:] *= 2  # the triangle stands for the whole matrix
             self.own += weights[:512] @ _sums(strip, rows[start:], weights)
 
-    def __call__(self, indices):
-        chosen, equal = self.scaled[indices], np.full(len(indices), 1 / len(indices))
-        cross, own = _sums(chosen, self.rows, self.weights), _sums(chosen, chosen, equal)
-        return np.sqrt(max(self.own + equal @ (own - 2 * cross), 0))
+    def __call__(self, indices, weights=None):
+        chosen = self.scaled[indices]
+        shares = np.full(len(indices), 1 / len(indices)) if weights is None else weights
+        cross, own = _sums(chosen, self.rows, self.weights), _sums(chosen, chosen, shares)
+        return np.sqrt(max(self.own + shares @ (own - 2 * cross), 0))
 
 
 def _sums(x, y, weights):

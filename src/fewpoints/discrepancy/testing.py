@@ -85,15 +85,12 @@ def two_sample_test(
         groups = [bins.equal, bins.rest_of_x[None], bins.rest_of_y[None]]
         compressed = [binning.compress(matrix, group, effort, rng) for group in groups]
         signs = _permuted_signs(bins, len(left), len(right), rng)
-        statistics = np.array(
-            [
-                (signs @ _bin_sums(k, pooled, compressed, workers) * signs).sum(axis=1)
-                for k in kernels
-            ]
-        )
+        sums = np.array([_bin_sums(k, pooled, compressed, workers) for k in kernels])
 
-    # Each kernel is judged against its own permutations, which treats them all alike.
-    spread = statistics.std(axis=1, keepdims=True) + 1e-9 * np.abs(statistics).max() + 1e-300
+    statistics = (signs @ sums * signs).sum(axis=2)
+    # Each kernel is judged against its own permutations. The floor keeps ties as ties.
+    floor = 1e-9 * (np.abs(signs[0]) @ np.abs(sums) @ np.abs(signs[0])) + 1e-300
+    spread = (statistics.std(axis=1) + floor)[:, None]
     evidence = (statistics - statistics.mean(axis=1, keepdims=True)) / spread
     strongest, best = evidence.max(axis=0), int(evidence[:, 0].argmax())
     pvalue = np.mean(strongest >= strongest[0] - 1e-5)
@@ -130,18 +127,18 @@ def _bin_sums(
 ) -> Floats:
     """The weighted sum of the kernel between every two bins."""
     rows = np.concatenate([kept.ravel() for kept, _ in compressed])
-    counts = np.concatenate([np.tile(count, len(kept)) for kept, count in compressed])
-    lengths = [kept.shape[1] for kept, _ in compressed for _ in kept]
-    edges, owner = np.cumsum([0, *lengths]), np.repeat(np.arange(len(lengths)), lengths)
-    matrix = kernel_matrix(kernel, pooled, workers.alone(), rows)
-
-    def from_bin(i: int) -> Floats:
-        start, stop = edges[i : i + 2]
-        if start == stop:
-            return np.zeros(len(lengths))
-        later, own = np.arange(start, len(rows))[None], np.arange(start, stop)[None]
-        sums = matrix.sums(later, own, counts[own])[0] * counts[start:]
-        return np.bincount(owner[start:], sums, len(lengths)).astype(np.float64)
-
-    upper = np.array(workers.map(from_bin, range(len(lengths))))
-    return upper + np.triu(upper, 1).T
+    matrix, ends = (
+        kernel_matrix(kernel, pooled, workers, rows),
+        np.cumsum([k.size for k, _ in compressed]),
+    )
+    everyone, from_bins = np.arange(len(rows)), []
+    for (kept, counts), places in zip(compressed, np.split(everyone, ends[:-1]), strict=True):
+        targets = np.broadcast_to(everyone, (len(kept), len(rows)))
+        from_bins.append(matrix.sums(targets, places.reshape(kept.shape), counts))
+    by_group = np.split(np.vstack(from_bins), ends[:-1], axis=1)
+    return np.hstack(
+        [
+            (sums.reshape(len(sums), *kept.shape) * counts).sum(axis=2)
+            for sums, (kept, counts) in zip(by_group, compressed, strict=True)
+        ]
+    )

@@ -18,8 +18,11 @@ def thin_auto(
 ) -> Integers:
     """Ascending row numbers, with no value more often than its share rounded up."""
     points, workers = rounding.points, rounding.workers
-    plan = Plan.of(size, points.shape[1], effort)
-    rounding = replace(rounding, is_final=not plan.passes)
+    plan = Plan(size, points.shape[1], effort)
+    if not plan.swaps:
+        rounding = replace(rounding, is_final=True)
+    elif goal.stein is not None and goal.toward is not None:
+        rounding = replace(rounding, kernel=goal.toward)  # enough for candidates, and cheaper
     pool = rounding.condense(Masses.of(target, size), plan.pool)
     rounded = rounding.condense(pool).entries
 
@@ -27,10 +30,10 @@ def thin_auto(
     capacity, starts = target.capacity(rows, size), places.reshape(2, size)
     if (np.bincount(starts[1], minlength=len(rows)) > capacity).any():
         starts = starts[:1]  # every k-th row would waste rows on repeats
-    matrix = kernel_matrix(goal.kernel, points, workers, rows, exact=not plan.passes)
+    matrix = kernel_matrix(goal.kernel, points, workers, rows, exact=not plan.swaps)
     wanted = weights_on(np.arange(len(pool)), len(rows), pool.weights)
 
-    if not plan.passes:
+    if not plan.swaps:
         estimate = NormEstimator(matrix, 64)
         chosen = min(starts, key=lambda start: estimate(weights_on(start, len(rows)) - wanted))
         return target.spread(rows[chosen])
@@ -43,4 +46,6 @@ def thin_auto(
     best = best_candidate(matrix, everyone, embedding, starts[None])
     slots = Slots(matrix, everyone, embedding, best, capacity)
     squared_error = slots.score() + (embedding * wanted).sum()
-    return target.spread(rows[anneal(slots, squared_error, plan.passes, rounding.rng)[0]])
+    return target.spread(
+        rows[anneal(slots, squared_error, plan.passes(len(pool)), rounding.rng)[0]]
+    )

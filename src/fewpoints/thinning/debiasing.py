@@ -1,11 +1,12 @@
 """Aiming at a density, known by its scores, instead of at the sample."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, resampled_rows, scattered_rows
-from fewpoints.backends import kernel_basis, kernel_matrix
+from fewpoints.arrays import Floats, Points, float_chunks, resampled_rows, scattered_rows
+from fewpoints.backends import KernelBasis, kernel_basis, kernel_matrix
 from fewpoints.kernels import Gaussian, KernelLike
 from fewpoints.kernels.scales import Scales
 from fewpoints.kernels.stein import Stein
@@ -16,8 +17,9 @@ from fewpoints.workers import Workers
 _TYPICAL_ROWS = 2048
 _LEAST_FITTED_ROWS, _MOST_FITTED_ROWS = 4096, 2**16
 _NEWTON_STEPS = 30
-ANCHOR = 0.3
-RIDGE = 1.0
+_HEIGHT_CAP = 30.0
+_HEADROOM = 3.0  # above the steepest row that keeps a fair weight
+_ANCHOR = 0.2  # the tie to the sample, against the Stein kernel's own height
 
 
 @dataclass(frozen=True)
@@ -47,43 +49,56 @@ def debias(
     stein, d = Stein.fitted_on(kernel, typical), joined.shape[1] // 2
     strength = kernel_matrix(stein, typical, workers).diagonal(np.arange(len(typical))).mean()
     anchor = Gaussian().fitted(Scales(typical[:, :d])).on(slice(0, d))
-    return Debiased(weights, stein, Goal(ANCHOR * float(strength) * anchor, stein))
+    return Debiased(weights, stein, Goal(_ANCHOR * float(strength) * anchor, stein))
 
 
 def _least_tilt(fitted: Floats, joined: Points, workers: Workers) -> Floats:
     """A factor max(1 + f(row), 0) for every row, with f spanned by Stein kernels at landmarks."""
     d = fitted.shape[1] // 2
-    calm = _calm_half(fitted)
-    stein = Stein.fitted_on(None, fitted[calm])
-    each = max(min(32 + d, len(fitted) // 16), 1)
-    landmarks = fitted[
-        np.union1d(calm[scattered_rows(len(calm), each)], scattered_rows(len(fitted), each))
-    ]
-    basis = kernel_basis(stein, landmarks, workers, exact=True)
-    gram = basis.gram(landmarks, workers)
-    heights = np.sqrt(gram.diagonal())
-    to_features = whitening(gram / heights / heights[:, None]) / heights[:, None]
-    features = basis.gram(fitted, workers) @ to_features
-
-    ridge = RIDGE * np.square(features[calm]).sum(axis=1).mean()
-    theta = _fit_tilt(features, ridge)
-    seen = (1 + features @ theta).clip(0)
-    if len(fitted) == len(joined) and np.array_equal(fitted, joined):
-        return seen
-    tilt = 1 + basis.evaluate(joined, (to_features @ theta)[:, None], workers)[:, 0]
-    return tilt.clip(0, seen.max())
-
-
-def _calm_half(rows: Floats) -> Integers:
-    """The rows with the smaller scores, which leaves out most of any burn-in."""
-    sizes = np.abs(rows[:, rows.shape[1] // 2 :])
-    typical = np.median(sizes, axis=0)
-    norms = (sizes / np.where(typical > 0, typical, 1)).sum(axis=1)
-    return np.sort(np.argsort(norms)[: (len(rows) + 1) // 2])
+    unit = np.median(np.abs(fitted[:, d:]), axis=0)
+    per_unit = 1 / np.where(unit > 0, unit, 1)
+    steepness = np.abs(fitted[:, d:]) @ per_unit
+    # Far, steep rows would swamp the fit. So first cap them, see whether they keep a fair weight
+    # as a narrow mode would, and drop them if not.
+    while True:
+        span = _Span.of(fitted, steepness, workers)
+        excess = (np.linalg.norm(span.features, axis=1) / (_HEIGHT_CAP * span.height)).clip(1)
+        theta, tilts = _fit_tilt(span.features / excess[:, None], span.height**2)
+        ceiling = _HEADROOM * steepness[tilts >= np.median(tilts[tilts > 0]) / 2].max()
+        if (plausible := steepness <= ceiling).all():
+            break
+        fitted, steepness = fitted[plausible], steepness[plausible]
+    if excess.max() > 1:
+        theta, tilts = _fit_tilt(span.features, span.height**2)
+    everywhere = 1 + span.basis.evaluate(joined, span.to_features @ theta[:, None], workers)[:, 0]
+    steep = np.concatenate([np.abs(rows[:, d:]) @ per_unit for _, rows in float_chunks(joined)])
+    return np.where(steep <= ceiling, np.nan_to_num(everywhere).clip(0, tilts.max()), 0)
 
 
-def _fit_tilt(features: Floats, ridge: float) -> Floats:
-    """Minimise |max(1 + F theta, 0)|^2 + ridge |theta|^2 by Newton's method."""
+@dataclass(frozen=True)
+class _Span:
+    """Orthonormal functions with mean zero under the density, and their values on some rows."""
+
+    basis: KernelBasis
+    to_features: Floats
+    features: Floats
+    height: float  # the usual length of a row's features
+
+    @classmethod
+    def of(cls, rows: Floats, steepness: Floats, workers: Workers) -> Self:
+        calm = np.sort(np.argsort(steepness)[: (len(rows) + 1) // 2])  # little burn-in is here
+        each = max(min(32 + rows.shape[1] // 2, len(rows) // 16), 1)
+        chosen = np.union1d(calm[scattered_rows(len(calm), each)], scattered_rows(len(rows), each))
+        basis = kernel_basis(Stein.fitted_on(None, rows[calm]), rows[chosen], workers, exact=True)
+        values = basis.gram(rows, workers)
+        heights = np.sqrt(values[chosen].diagonal())[:, None]
+        to_features = whitening(values[chosen] / heights / heights.T) / heights
+        features = values @ to_features
+        return cls(basis, to_features, features, np.linalg.norm(features[calm]) / len(calm) ** 0.5)
+
+
+def _fit_tilt(features: Floats, ridge: float) -> tuple[Floats, Floats]:
+    """Minimise |t|^2 + ridge |theta|^2, where t = max(1 + F theta, 0). Returns theta and t."""
 
     def cost(theta: Floats) -> float:
         return float(np.square((1 + features @ theta).clip(0)).sum() + ridge * theta @ theta)
@@ -98,6 +113,6 @@ def _fit_tilt(features: Floats, ridge: float) -> Floats:
         trials = [theta + step * length for length in (2, 1, 0.5, 0.1)]
         theta = min([theta, *trials], key=cost)
         least, before = cost(theta), least
-        if least > 0.999 * before:
+        if least > 0.9999 * before:
             break
-    return theta
+    return theta, (1 + features @ theta).clip(0)

@@ -47,15 +47,26 @@ class Goal:
 
 @dataclass(frozen=True)
 class Plan:
-    pool: int  # the most rows in it
-    passes: int  # of swaps over the pool; none if the size is too large for their quadratic cost
+    """How the pool and the passes share the effort. Both pay best in few dimensions."""
 
-    @classmethod
-    def of(cls, size: int, d: int, effort: float) -> "Plan":
-        """Pools and passes share the effort, and both pay best in few dimensions."""
-        per_row, passes = (48, 14) if d <= 3 else (24, 12) if d <= 16 else (24, 8)
-        usual = min(max(per_row * size, _LEAST_POOL), _MOST_POOL)
-        pool = min(usual * effort**0.55, _MOST_POOL_EVER)
-        passes = max(round(passes * effort**1.15 * usual / pool), 3)
-        swaps = size <= _LARGEST_SWAP * effort**0.5
-        return cls(max(int(pool), 4 * size), passes if swaps else 0)
+    size: int
+    d: int
+    effort: float
+
+    @property
+    def pool(self) -> int:
+        """The most rows in the pool."""
+        return max(int(min(self._usual_pool * self.effort**0.55, _MOST_POOL_EVER)), 4 * self.size)
+
+    @property
+    def swaps(self) -> bool:
+        """False if the size is too large for their quadratic cost."""
+        return self.size <= _LARGEST_SWAP * self.effort**0.5
+
+    def passes(self, pool: int) -> int:
+        usual = 14 if self.d <= 3 else 12 if self.d <= 16 else 8
+        return max(round(usual * self.effort**1.2 * min(self._usual_pool / pool, 1)), 3)
+
+    @property
+    def _usual_pool(self) -> int:
+        return min(max((48 if self.d <= 3 else 24) * self.size, _LEAST_POOL), _MOST_POOL)

@@ -32,7 +32,7 @@ def optimise_weights(
 ) -> tuple[Integers, Floats]:
     """Ascending rows, as many as `start` has at most, and weights that do no worse than its."""
     points, workers, size = rounding.points, rounding.workers, len(start)
-    plan = Plan.of(size, points.shape[1], effort**0.5)
+    plan = Plan(size, points.shape[1], effort**0.5)
     require_memory(40 * plan.pool * size, f"Optimising the weights of {size:,} rows")
     fine = rounding.condense(Masses.of(target, size), _TARGET_PER_CANDIDATE * plan.pool)
     pool = rounding.condense(fine, plan.pool)

@@ -18,7 +18,7 @@ from fewpoints.limits import require_memory
 from fewpoints.workers import Workers
 
 # A task is long enough to hide the cost of starting it, and short enough for Ctrl-C.
-_LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**23, 2**31, 64  # kernel values x (features + 16)
+_LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**26, 2**31, 64  # kernel values x (features + 16)
 _SUM_TILE = (16, 256)  # stays in the first-level cache
 _PYTHON_SUM_TILE = (128, 256)  # hides the cost of calling Python
 
@@ -167,7 +167,7 @@ class CpuMatrix:
             )
 
         self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
-        self.workers.map(fill, self._tasks(len(self), 64))
+        self.workers.map(fill, self._tasks(len(self), 256))
 
     def _run(self, loop: Callable[..., Any], *arguments: object) -> Any:
         return self._tile.run(loop, self._features, *arguments)

@@ -1,0 +1,160 @@
+"""Effort, weights, scores and the test beside their peers: ``python benchmarks/accuracy.py``."""
+
+from functools import partial
+
+import numpy as np
+import posteriors
+from goodpoints import ctt
+from harness import Table, main, race, timed
+from stein_thinning.thinning import thin as stein_thinning
+from thinning import peer_compress
+from workloads import Scorer, standard_five
+
+import fewpoints as fp
+
+
+def effort():
+    """65,536 rows to 256. Each cell is the MMD and the time."""
+    settings = {
+        "effort=1": {},
+        "effort=10": {"effort": 10},
+        "effort=100": {"effort": 100},
+        "effort=100, 128 rows": {"effort": 100, "size": 128},
+        "simplex": {"weights": "simplex"},
+        "signed": {"weights": "signed"},
+    }
+    table = Table("Workload", *settings, "goodpoints g=4", "Its MMD over effort=100's")
+    for w in standard_five(4**8, np.random.default_rng(2027))[:4]:
+
+        def ours(seed, w=w, size=256, **options):
+            core = fp.thin(w.points, size, kernel=fp.Gaussian(w.bandwidth), rng=seed, **options)
+            return core.indices, core.weights
+
+        runs = [partial(ours, **options) for options in settings.values()]
+        runs.append(lambda seed, w=w: (peer_compress(w, seed, g=4),))
+        score = Scorer(w)
+        results = race(runs, lambda chosen, score=score: score(*chosen), seeds=3)
+        table.add(w.name, *results, f"{results[-1].error / results[2].error:.2f}")
+    return [table]
+
+
+def herding():
+    """coreax's kernel herding beside effort=100, 65,536 rows to 256. It has no randomness."""
+    import coreax
+    import jax.numpy as jnp
+
+    table = Table("Workload", "effort=100", "coreax")
+    for w in standard_five(4**8, np.random.default_rng(2027)):
+
+        def peer(_, w=w):
+            kernel = coreax.kernels.SquaredExponentialKernel(float(w.bandwidth))
+            solver = coreax.solvers.KernelHerding(256, kernel, block_size=1024)
+            return np.asarray(
+                solver.reduce(coreax.Data(jnp.asarray(w.points)))[0].unweighted_indices
+            )
+
+        def ours(seed, w=w):
+            return fp.thin(
+                w.points, 256, kernel=fp.Gaussian(w.bandwidth), effort=100, rng=seed
+            ).indices
+
+        table.add(w.name, *race([ours, peer], Scorer(w), seeds=1))
+    return [table]
+
+
+def scores():
+    """100,000 draws to 256, over 3 chains. Moment errors are in standard deviations."""
+    header = "Time", "Means", "Deviations", "KSD, default kernel", "KSD, its kernel"
+    table, rng = Table("Chain", "Method", *header), np.random.default_rng(0)
+    for d in (4, 38):
+        rows = {}
+        for seed in range(3):
+            p = posteriors.banana(100_000, d, rng)
+            unit = np.abs(p.draws - p.draws.mean(axis=0)).mean(axis=0)  # as stein-thinning scales
+            x, s, imq = p.draws / unit, p.scores * unit, fp.InverseMultiquadric(1)
+            fp.thin(x[:9000], scores=s[:9000], kernel=imq)  # compiles
+            default = fp.thin(x, 9, scores=s).kernel
+            ours = partial(fp.thin, x, 256, scores=s, rng=seed)
+            for name, run in {
+                "Default": ours,
+                "Default method, its kernel": partial(ours, kernel=imq),
+                'method="stein", its kernel': partial(ours, kernel=imq, method="stein"),
+                "stein-thinning": partial(stein_thinning, p.draws, p.scores, 256),
+            }.items():
+                result, seconds = timed(run)
+                i = getattr(result, "indices", result)
+                ksds = [fp.ksd(x[i], s[i], kernel=kernel) for kernel in (default, imq)]
+                rows.setdefault(name, []).append([seconds, *p.errors(i), *ksds])
+        for name, values in rows.items():
+            seconds, *errors = np.mean(values, axis=0)
+            table.add(p.name, name, f"{seconds:.3g} s", *(f"{error:.3f}" for error in errors))
+    return [table]
+
+
+def debiasing():
+    """Errors of means / standard deviations from 256 rows, over 3 chains."""
+    table, rng = Table("Chain", "Rows", "With scores", "Without", "Time"), np.random.default_rng(0)
+    makers = posteriors.burn_in, posteriors.langevin
+    for make, n, d in [*((m, 10**5, d) for m in makers for d in (4, 38)), (makers[1], 10**6, 4)]:
+        runs = []
+        for p in (make(n, d, rng) for _ in range(3)):
+            core, seconds = timed(fp.thin, p.draws, 256, scores=p.scores, rng=rng)
+            runs.append(
+                [
+                    *p.errors(core.indices),
+                    *p.errors(fp.thin(p.draws, 256, rng=rng).indices),
+                    seconds,
+                ]
+            )
+        a, b, c, e, seconds = np.mean(runs, axis=0)
+        table.add(p.name, f"{n:,}", f"{a:.3f} / {b:.3f}", f"{c:.3f} / {e:.3f}", f"{seconds:.2f} s")
+    return [table]
+
+
+def level():
+    """Rejections at 5% over 1,000 repetitions on one distribution; 3.6% to 6.4% is within error."""
+    table, rng = Table("Samples", "Rejected"), np.random.default_rng(0)
+    for n_x, n_y, d, is_sorted in [
+        (1500, 1500, 5, False),
+        (2000, 777, 1, True),
+        (30, 4000, 2, True),
+        (40, 60, 3, False),
+    ]:
+
+        def draw(n, d=d, is_sorted=is_sorted):
+            x = rng.exponential(size=(n, d))
+            return x[x[:, 0].argsort()] if is_sorted else x
+
+        pvalues = [fp.two_sample_test(draw(n_x), draw(n_y), rng=rng).pvalue for _ in range(1000)]
+        name = f"{n_x:,} and {n_y:,} rows, d={d}" + ", sorted" * is_sorted
+        table.add(name, f"{np.mean(np.array(pvalues) <= 0.05):.1%}")
+    return [table]
+
+
+def power():
+    """Power at 5% and time on 2 x 16,384 normal rows, d=10, means 0.048 apart; 200 repetitions."""
+    results, width = {}, np.sqrt(2 * 2 * 9.34)  # exp(-r^2 / width^2) at the median distance
+    for seed in range(201):
+        x, y = np.random.default_rng(seed).normal(size=(2, 16_384, 10))
+        y[:, 0] += 0.048
+        for name, rejects in {
+            "fewpoints": lambda x=x, y=y, seed=seed: (
+                fp.two_sample_test(x, y, rng=seed).pvalue <= 0.05
+            ),
+            'kernel="gaussian"': lambda x=x, y=y, seed=seed: (
+                fp.two_sample_test(x, y, kernel="gaussian", rng=seed).pvalue <= 0.05
+            ),
+            "goodpoints g=2": lambda x=x, y=y, seed=seed: (
+                ctt.ctt(x, y, 2, lam=width, null_seed=seed, statistic_seed=seed).rejects
+            ),
+        }.items():
+            results.setdefault(name, []).append(timed(rejects))
+    table = Table("Test", "Power", "Time")
+    for name, runs in results.items():
+        rejected, seconds = np.mean(runs[1:], axis=0)
+        table.add(name, f"{rejected:.2f}", f"{seconds * 1e3:.0f} ms")
+    return [table]
+
+
+if __name__ == "__main__":
+    main(effort, herding, scores, debiasing, level, power)

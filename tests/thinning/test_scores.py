@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+import torch
+from scipy import signal
+
+import fewpoints as fp
+
+RNG = np.random.default_rng(0)
+Z = signal.lfilter([0.6], [1, -0.8], RNG.normal(size=(12_000, 4)), axis=0)  # a chain on N(0, I)
+
+
+def stein_gram(x, scores, base):
+    """The Langevin Stein kernel, by differentiating the base kernel automatically."""
+
+    def entry(a, b, score_a, score_b):
+        along_a, along_b = torch.func.grad(base, (0, 1))(a, b)
+        mixed = torch.func.jacrev(torch.func.grad(base, 0), 1)(a, b).trace()
+        return mixed + along_a @ score_b + along_b @ score_a + base(a, b) * score_a @ score_b
+
+    x, scores = torch.tensor(x), torch.tensor(scores)
+    row = torch.vmap(entry, (None, 0, None, 0))
+    return torch.vmap(row, (0, None, 0, None))(x, x, scores, scores).numpy()
+
+
+def imq(a, b):
+    return (1 + ((a - b) ** 2).sum() / 4) ** -0.5
+
+
+def moment_error(core, z):
+    mean = core.weights @ z[core.indices]
+    sd = np.sqrt(core.weights @ (z[core.indices] - mean) ** 2)
+    return max(np.abs(mean).max(), np.abs(sd - 1).max())
+
+
+WIDTHS = torch.tensor([0.5, 1, 2, 3], dtype=torch.float64)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "base"),
+    [
+        (fp.InverseMultiquadric(2), imq),
+        (
+            fp.InverseMultiquadric(WIDTHS.numpy(), exponent=0.3),
+            lambda a, b: (1 + (((a - b) / WIDTHS) ** 2).sum()) ** -0.3,
+        ),
+        (fp.Gaussian(WIDTHS.numpy()), lambda a, b: (-(((a - b) / WIDTHS) ** 2).sum() / 2).exp()),
+    ],
+)
+def test_ksd_equals_its_definition(kernel, base):
+    x, scores, weights = Z[:30], np.sin(Z[:30]), RNG.dirichlet(np.ones(30))
+    expected = np.sqrt(weights @ stein_gram(x, scores, base) @ weights)
+    assert fp.ksd(x, scores, weights=weights, kernel=kernel) == pytest.approx(expected, rel=1e-10)
+
+
+def test_the_default_stein_kernel_has_mean_zero_under_a_correlated_density():
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    z, mixing = (
+        np.stack(np.meshgrid(nodes, nodes), -1).reshape(-1, 2),
+        np.array([[1e3, 0.1], [0, 0.01]]),
+    )
+    x, scores, weights = (
+        z @ mixing + 5,
+        -z @ np.linalg.inv(mixing).T,
+        np.outer(weights, weights).ravel(),
+    )
+    assert (
+        fp.ksd(x, scores, weights=weights) < 1e-4 < 0.1 < fp.ksd(x, 1.3 * scores, weights=weights)
+    )
+
+
+def test_stein_thinning_is_the_greedy_rule_and_kernel_thinning_improves_on_it():
+    x = Z[:200] * 1.5
+    gram, chosen = stein_gram(x, -x, imq), []
+    for _ in range(20):
+        chosen.append((gram.diagonal() + 2 * gram[chosen].sum(axis=0)).argmin())
+    greedy, split = (
+        fp.thin(x, 20, scores=-x, kernel=fp.InverseMultiquadric(2), method=method, rng=0).indices
+        for method in ("stein", "kt")
+    )
+    assert greedy.tolist() == sorted(chosen)
+    assert gram[np.ix_(split, split)].mean() < gram[np.ix_(greedy, greedy)].mean()
+
+
+DRIFT = np.linspace(30, -30, len(Z)).clip(0)[:, None]
+
+
+@pytest.mark.parametrize(
+    "z",
+    [Z, Z + DRIFT, Z + 1e4 * 0.998 ** np.arange(len(Z))[:, None], 1.6 * Z, 1.2 * Z + 0.5],
+    ids=["exact", "burn-in", "far start", "tempered", "shifted"],
+)
+@pytest.mark.parametrize(
+    ("size", "weights"), [(100, "equal"), (60, "simplex"), (60, "signed"), (4100, "equal")]
+)
+def test_biased_chains_are_corrected_in_any_units(z, size, weights):
+    units = np.array([1e-6, 1, 1e3, 1e6])
+    core = fp.thin(z * units + 7, size, scores=-z / units, weights=weights, rng=0)
+    assert moment_error(core, z) < 0.04
+
+
+def test_the_report_measures_against_the_density():
+    core = fp.thin(Z + DRIFT, 100, scores=-Z - DRIFT, rng=0)
+    report = core.report()
+    assert report.mmd == pytest.approx(fp.ksd(core.points, -core.points, kernel=core.kernel))
+    assert report.mmd < report.every_kth_mmd / 100
+    assert "KSD" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("d", "share", "width"), [(1, 0.2, 1), (2, 0.3, 0.2), (10, 0.2, 0.4), (4, 0.5, 3)]
+)
+def test_separated_modes_keep_their_shares(d, share, width):
+    noise, far = RNG.normal(size=(10_000, d)), np.arange(10_000) < share * 10_000
+    sd = np.where(far, width, 1)[:, None]
+    core = fp.thin(noise * sd + 20 * np.outer(far, np.eye(d)[0]), 100, scores=-noise / sd, rng=0)
+    assert far[core.indices].mean() == pytest.approx(share, abs=0.021)
+
+
+def test_heavy_tails_with_burn_in_are_not_refused():
+    x = RNG.standard_t(3, size=(4000, 1)) + DRIFT[::3] * 10
+    core = fp.thin(x, 100, scores=-4 * x / (3 + x**2), rng=0)
+    assert abs(np.median(core.points)) < 0.3
+
+
+def test_the_dipper_posterior_keeps_its_spread(data):
+    table = np.loadtxt(data / "mcmc/dipper_mala_with_gradients.csv.gz", delimiter=",", skiprows=1)
+    draws, settled = table[:, 2:13], table[:, 1] > 100
+    ratios = fp.thin(draws, 100, scores=table[:, 13:24], rng=0).points.std(0) / draws[settled].std(
+        0
+    )
+    assert ratios.mean() == pytest.approx(1, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scores": Z}, "point away"),
+        ({"scores": -Z[::-1]}, "same rows and columns"),
+        ({"scores": -np.roll(Z, 1, axis=1)}, "same rows and columns"),
+        ({"scores": -Z[:, :3]}, "shape"),
+        ({"scores": -Z, "kernel": "laplace"}, "'imq' or 'gaussian'"),
+        ({"scores": -Z, "method": "compress++"}, "takes no scores"),
+        ({"method": "stein"}, "needs scores"),
+    ],
+)
+def test_faulty_scores_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        fp.thin(Z, **options)
