@@ -4,33 +4,38 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Seed
 from fewpoints.coreset import Coreset
-from fewpoints.devices import is_tensor
 from fewpoints.kernels import KernelLike, resolve_kernel, resolve_split_kernel
+from fewpoints.kernels.categories import split_with_categories, with_categories
 from fewpoints.samples import (
+    Encoder,
+    Names,
     Sample,
+    Selection,
     as_count,
     as_generator,
     as_positive,
     as_probability,
+    as_rows,
     check_choice,
 )
+from fewpoints.samples.sample import named_in
 from fewpoints.samples.scores import join_scores, refuse_implausible_scores
-from fewpoints.samples.targets import Task, as_targets
+from fewpoints.samples.targets import Targets, Task, as_targets
 from fewpoints.samples.tensors import device_for
 from fewpoints.thinning.debiasing import debias
 from fewpoints.thinning.goal import Goal
 from fewpoints.thinning.methods import Method, Thinning, Weighting
 from fewpoints.thinning.supervised import Labelled, Loss
+from fewpoints.thinning.tolerance import thin_to_tolerance
 from fewpoints.workers import Workers
 
 
 def thin(
-    sample: ArrayLike,
+    sample: Any,
     size: int | None = None,
     *,
     kernel: KernelLike = None,
@@ -41,7 +46,12 @@ def thin(
     effort: float = 1.0,
     weights: Weighting = "equal",
     sample_weight: ArrayLike | None = None,
-    scores: ArrayLike | None = None,
+    scores: Any = None,
+    tolerance: float | None = None,
+    columns: Names = None,
+    exclude: Names = None,
+    group: str = "posterior",
+    var_names: Names = None,
     device: object = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -52,7 +62,8 @@ def thin(
     Parameters
     ----------
     sample
-        Rows x columns, one column as a flat array, or chain x draw x parameter.
+        Rows x columns, one column as a flat array, or chain x draw x parameter. Or a pandas,
+        Polars or PyArrow table, a dict of draws, an xarray or ArviZ result, or a `Named` array.
     size
         From 1 to the number of rows. By default the square root of that, rounded up.
     kernel
@@ -78,10 +89,19 @@ def thin(
         ones have sizes that sum to at most 2. All sum to 1. Optimised weights may need fewer rows.
     sample_weight
         Importance weights of the rows. Rows of weight zero are never chosen, and a row that holds
-        more than 1 / size of the weight may be chosen several times.
+        more than 1 / size of the weight may be chosen several times. Or the name of their column.
     scores
         The gradient of the log density at each row. The rows then stand in for the density itself,
         which corrects burn-in and biased samplers. `kernel` is the base of the Stein kernel.
+        Give an object like `sample`, or the names of the columns that hold them, in order.
+    tolerance
+        In place of `size`: about the fewest rows whose error is at most this share of one random
+        row's. 0.03 is as good as 1 / 0.03^2 = 1,111 random draws.
+    columns, exclude
+        Names, variables, patterns such as "theta*", or positions. By default all columns are
+        thinned on except identifiers. The others are still in the result's `points`.
+    group, var_names
+        As in ArviZ: the group to thin on, and its variables. "~name" leaves one out.
     device
         "cpu" or "cuda". By default a CUDA tensor is thinned where it lies, and all else on the CPU.
     n_jobs
@@ -93,6 +113,7 @@ def thin(
 
     Examples
     --------
+    >>> import numpy as np
     >>> draws = np.random.default_rng(0).normal(size=(10_000, 3))
     >>> thin(draws, 100, rng=0).points.shape
     (100, 3)
@@ -100,28 +121,44 @@ def thin(
     check_choice(method, Method, "method")
     check_choice(weights, Weighting, "weights")
     g, delta, rng = as_count(g, "g"), as_probability(delta, "delta"), as_generator(rng)
-    effort, data = as_positive(effort, "effort"), Sample.of(sample, sample_weight)
+    effort, rows = as_positive(effort, "effort"), as_rows(sample, group=group)
+    data = Sample.of(
+        rows,
+        sample_weight,
+        Selection(columns, exclude, group, var_names),
+        reserved=named_in(rows, scores),
+        n_jobs=n_jobs,
+    )
+    if tolerance is not None and size is not None:
+        raise ValueError("Give size or tolerance, not both.")
+    tolerance = None if tolerance is None else as_probability(tolerance, "tolerance")
     size = _as_size(size, len(data.points))
     _check_method(method, sample_weight is not None, scores is not None, split_kernel is not None)
     with Workers(n_jobs, progress, device_for(device, sample)) as workers:
         if scores is None:
-            kernel = resolve_kernel(kernel, data.typical_points)
+            n_categories = data.encoder.n_categories
+            kernel = resolve_kernel(with_categories(kernel, n_categories), data.typical_points)
+            split_kernel = split_with_categories(split_kernel, n_categories)
             split = resolve_split_kernel(split_kernel, kernel, data.typical_points)
             goal, shares = Goal(kernel), data.weights
         else:
-            data = replace(data, points=join_scores(data.points, scores))
+            data = replace(data, points=join_scores(data.points, data.gradients(scores)))
             refuse_implausible_scores(data.points)
             debiased = debias(data.points, data.weights, size, kernel, workers)
             kernel, shares = debiased.kernel, debiased.weights
             goal = debiased.goal if method == "auto" else Goal(None, kernel)
             split = goal.kernel
         problem = Thinning(data.points, shares, goal, split, method, weights, effort, g, delta)
-        return Coreset.of(data, *problem.run(size, workers, rng), kernel, rng)
+        if tolerance is None:
+            choice = problem.run(size, workers, rng)
+        else:
+            choice = thin_to_tolerance(problem, tolerance, workers, rng)
+    return replace(Coreset.of(data, *choice, kernel, rng), _problem=problem)
 
 
 def thin_supervised(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: Any,
+    y: Any,
     size: int | None = None,
     *,
     kernel: KernelLike = None,
@@ -129,6 +166,8 @@ def thin_supervised(
     task: Task = "auto",
     effort: float = 1.0,
     sample_weight: ArrayLike | None = None,
+    columns: Names = None,
+    exclude: Names = None,
     device: object = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -143,7 +182,7 @@ def thin_supervised(
     ----------
     X, y
         The features, in any form that `thin` takes, and one or several targets for each row.
-        The units and offsets of y do not matter.
+        The units and offsets of y do not matter. y may also name one or several columns of X.
     kernel
         The model's kernel k on the features. By default a Gaussian on scaled columns.
     loss
@@ -151,20 +190,26 @@ def thin_supervised(
     task
         "regression" or "classification". By default y holds classes if it is text, or one column
         with at most 20 different values.
-    size, effort, sample_weight, device, n_jobs, progress, rng
+    size, effort, sample_weight, columns, exclude, device, n_jobs, progress, rng
         As in `thin`.
     """
-    data, rng = Sample.of(X, sample_weight), as_generator(rng)
+    rows, rng = as_rows(X, "X"), as_generator(rng)
+    given = Targets.of(y, rows)
+    reserved = given.names if given.is_in_x else ()
+    data = Sample.of(
+        rows, sample_weight, Selection(columns, exclude), reserved=reserved, n_jobs=n_jobs
+    )
     size = _as_size(size, len(data.points))
-    targets, has_classes = as_targets(y, len(data.points), task, size)
+    targets, has_classes = as_targets(given.values(), len(data.points), task, size)
     labelled = Labelled.join(data.points, targets, has_classes, data.weights)
-    on_features = resolve_kernel("gaussian" if kernel is None else kernel, data.typical_points)
+    kernel = with_categories("gaussian" if kernel is None else kernel, data.encoder.n_categories)
+    on_features = resolve_kernel(kernel, data.typical_points)
     joint = labelled.loss_kernel(on_features, loss)
     with Workers(n_jobs, progress, device_for(device, X)) as workers:
         indices, weights = labelled.thin(size, joint, workers, rng, as_positive(effort, "effort"))
-    core = Coreset.of(replace(data, points=labelled.points), indices, weights, joint, rng)
-    all_targets: Any = y if is_tensor(y) else np.asarray(y)
-    return replace(core, targets=all_targets[indices])
+    target_encoder = Encoder(given.names, categorical=given.names if has_classes else ())
+    data = replace(data, points=labelled.points, targets=given.rows, target_encoder=target_encoder)
+    return replace(Coreset.of(data, indices, weights, joint, rng), targets=given.take(indices))
 
 
 def _check_method(method: Method, weighted: bool, has_scores: bool, has_split: bool) -> None:

@@ -1,16 +1,24 @@
 """The result of thinning."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers
 from fewpoints.kernels import Kernel
-from fewpoints.report import Report, assess
+from fewpoints.report import Report, assess, judge_of
+from fewpoints.report.curve import error_curve
+from fewpoints.report.page import page
 from fewpoints.samples import Sample
 from fewpoints.samples.tensors import device_for
+from fewpoints.thinning.goal import Goal
+from fewpoints.thinning.methods import Thinning
+from fewpoints.thinning.reference import Judge
 from fewpoints.workers import Workers
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +46,7 @@ class Coreset:
     _sample: Sample = field(repr=False)
     _seed: int = field(repr=False)
     targets: Any = None
+    _problem: Thinning | None = field(default=None, repr=False)  # for the plot's other sizes
 
     @classmethod
     def of(
@@ -50,6 +59,11 @@ class Coreset:
     ) -> Self:
         return cls(indices, weights, sample.take(indices), kernel, sample, int(rng.integers(2**63)))
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns that were thinned on. Those of an array are named by their positions."""
+        return list(self._sample.encoder.names)
+
     def __len__(self) -> int:
         return len(self.indices)
 
@@ -61,6 +75,37 @@ class Coreset:
 
         It reads the sample again, so call it before changing the sample in place.
         """
-        with Workers(n_jobs, progress, device_for(None, self._sample.rows)) as workers:
-            rng = np.random.default_rng(self._seed)
-            return assess(self._sample, self.indices, self.weights, self.kernel, workers, rng)
+        with self._workers(n_jobs, progress) as workers:
+            return self._assess(workers, np.random.default_rng(self._seed))[0]
+
+    def plot(self, *, n_jobs: int | None = None, progress: bool | None = None) -> "Figure":
+        """The rows over the input's density, error against size, and marginals before and after.
+
+        The sample is thinned again to four other sizes. The figure is not known to pyplot.
+        """
+        return self._illustrate(n_jobs, progress)[1]
+
+    def to_html(self, *, n_jobs: int | None = None, progress: bool | None = None) -> str:
+        """The report and the plot, as one page that needs no other file."""
+        return page(*self._illustrate(n_jobs, progress))
+
+    def _assess(self, workers: Workers, rng: np.random.Generator) -> tuple[Report, Judge]:
+        judge = judge_of(self._sample, self.kernel, len(self), workers, rng)
+        return assess(
+            self._sample, (self.indices, self.weights), self.kernel, judge, workers
+        ), judge
+
+    def _illustrate(self, n_jobs: int | None, progress: bool | None) -> tuple[Report, "Figure"]:
+        from fewpoints.report.figure import draw
+
+        sample, kernel, rng = self._sample, self.kernel, np.random.default_rng(self._seed)
+        problem = self._problem or Thinning(
+            sample.points, sample.weights, Goal(kernel), kernel, "auto", "equal", 1.0, 4, 0.5
+        )
+        with self._workers(n_jobs, progress) as workers:
+            report, judge = self._assess(workers, rng)
+            curve = error_curve(report, problem, judge, workers, rng)
+        return report, draw(sample, (self.indices, self.weights), report, curve)
+
+    def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
+        return Workers(n_jobs, progress, device_for(None, self._sample.rows.native))

@@ -12,6 +12,7 @@ from fewpoints.arrays import Integers, Points, Seed
 from fewpoints.backends import kernel_matrix
 from fewpoints.coreset import Coreset
 from fewpoints.kernels import KernelLike, resolve_kernel, resolve_split_kernel
+from fewpoints.kernels.categories import split_with_categories, with_categories
 from fewpoints.limits import require_quadratic_time
 from fewpoints.samples import Sample, as_count, as_generator, as_points, as_probability
 from fewpoints.thinning import halving, papers, swapping
@@ -104,7 +105,8 @@ def compress(
     g, delta, rng = as_count(g, "g"), as_probability(delta, "delta"), as_generator(rng)
     data = Sample.of(sample)
     points = data.points
-    target = resolve_kernel(kernel, points)
+    target = resolve_kernel(with_categories(kernel, data.encoder.n_categories), points)
+    split_kernel = split_with_categories(split_kernel, data.encoder.n_categories)
     split_kernel = resolve_split_kernel(split_kernel, target, points)
     rounds = max((len(points).bit_length() - 1) // 2 - g, 0)
     halver: papers.Halver

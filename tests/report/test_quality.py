@@ -5,6 +5,7 @@ from scipy import signal
 
 import fewpoints as fp
 from fewpoints.report import quality
+from fewpoints.thinning import reference
 from fewpoints.thinning.goal import Plan
 
 
@@ -23,7 +24,7 @@ def test_a_small_sample_is_measured_exactly():
 
 @pytest.mark.parametrize(("d", "size"), [(2, 100), (20, 100), (2, 6000), (20, 6000), (5, 25_000)])
 def test_estimates_are_labelled_and_err_a_little_high(monkeypatch, d, size):
-    monkeypatch.setattr(quality, "_MOST_ROWS_TO_SUM", 2**15)
+    monkeypatch.setattr(reference, "_MOST_ROWS_TO_SUM", 2**15)
     x = np.random.default_rng(d).normal(size=(50_000, d))
     core = fp.thin(x, size, kernel="gaussian", rng=0)
     report = core.report()
@@ -33,7 +34,7 @@ def test_estimates_are_labelled_and_err_a_little_high(monkeypatch, d, size):
 
 def test_the_estimate_is_not_flattered_by_the_pool(monkeypatch):
     # A pool that is the coreset itself, which has no error against it.
-    monkeypatch.setattr(Plan, "of", lambda size, d, effort: Plan(size, 3))
+    monkeypatch.setattr(Plan, "pool", 64)
     monkeypatch.setattr(quality, "_LEAST_REFERENCE", 4000)
     x = np.random.default_rng(0).normal(size=(2**14, 5))
     core = fp.thin(x, 64, rng=0)

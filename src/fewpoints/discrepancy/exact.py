@@ -1,6 +1,7 @@
 """The maximum mean discrepancy between two samples."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,8 +9,10 @@ from numpy.typing import ArrayLike
 from fewpoints.arrays import Floats, Points
 from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel, KernelLike, resolve_kernel
+from fewpoints.kernels.categories import with_categories
 from fewpoints.limits import require_quadratic_time
-from fewpoints.samples import as_points, as_weights, same_columns
+from fewpoints.samples import Names, Selection, as_rows, as_weights, encode_pair
+from fewpoints.samples.sample import weights_in
 from fewpoints.samples.tensors import device_for
 from fewpoints.thinning.duplicates import first_copies
 from fewpoints.thinning.imbalance import squared_norm
@@ -17,12 +20,16 @@ from fewpoints.workers import Workers
 
 
 def mmd(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     kernel: KernelLike = None,
     *,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
+    columns: Names = None,
+    exclude: Names = None,
+    group: str = "posterior",
+    var_names: Names = None,
     device: object = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -34,22 +41,26 @@ def mmd(
     Parameters
     ----------
     x, y
-        Samples with the same columns, in any form that `thin` takes.
+        Samples with the same columns, in any form that `thin` takes. Columns are matched by
+        name, and chosen in the longer sample.
     kernel
         As in `thin`. Missing scales and bandwidths come from the longer sample, so coresets of
         one sample are all judged by the kernel that `thin` used; for equal lengths, from both.
     x_weights, y_weights
-        One weight for each row. They are scaled to sum to 1.
-    device, n_jobs, progress
+        One weight for each row, or the name of their column. They are scaled to sum to 1.
+    columns, exclude, group, var_names, device, n_jobs, progress
         As in `thin`.
     """
-    left, right = as_points(x, "x"), as_points(y, "y")
-    same_columns(left, right)
+    rows = as_rows(x, "x", group), as_rows(y, "y", group)
+    x_weights, in_x = weights_in(rows[0], x_weights, "x_weights")
+    y_weights, in_y = weights_in(rows[1], y_weights, "y_weights")
+    selection = Selection(columns, exclude, group, var_names)
+    left, right, n_categories = encode_pair(*rows, selection, reserved=in_x + in_y)
     weights = np.append(
         as_weights(x_weights, len(left), "x_weights"),
         -as_weights(y_weights, len(right), "y_weights"),
     )
-    fitted = resolve_kernel(kernel, _reference(left, right))
+    fitted = resolve_kernel(with_categories(kernel, n_categories), _reference(left, right))
     with Workers(n_jobs, progress, device_for(device, x, y)) as workers:
         square = squared_kernel_norm(fitted, np.concatenate([left, right]), weights, workers)
     return math.sqrt(max(square, 0))

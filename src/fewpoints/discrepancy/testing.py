@@ -7,15 +7,15 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats, Integers, Points, Seed
 from fewpoints.backends import kernel_matrix
 from fewpoints.discrepancy import bins as binning
 from fewpoints.kernels import Gaussian, Kernel, KernelLike
+from fewpoints.kernels.categories import Mixed, with_categories
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.kernels.scales import Scales
-from fewpoints.samples import as_generator, as_points, as_positive, same_columns
+from fewpoints.samples import Names, Selection, as_generator, as_positive, as_rows, encode_pair
 from fewpoints.workers import Workers
 
 _PERMUTATIONS = 999
@@ -40,12 +40,16 @@ class TwoSampleResult:
 
 
 def two_sample_test(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     *,
     kernel: KernelLike | Sequence[KernelLike] = None,
     effort: float = 1.0,
     autocorrelated: bool | None = None,
+    columns: Names = None,
+    exclude: Names = None,
+    group: str = "posterior",
+    var_names: Names = None,
     n_jobs: int | None = None,
     rng: Seed = None,
 ) -> TwoSampleResult:
@@ -66,16 +70,16 @@ def two_sample_test(
         Set this for Markov chains; it is the default for chain x draw x parameter arrays.
         Stretches of consecutive draws are then permuted whole, which is valid if each is much
         longer than the chains' autocorrelation time.
-    n_jobs, rng
+    columns, exclude, group, var_names, n_jobs, rng
         As in `thin`.
     """
-    left, right = as_points(x, "x"), as_points(y, "y")
-    same_columns(left, right)
+    samples = as_rows(x, "x", group), as_rows(y, "y", group)
+    left, right, n_categories = encode_pair(*samples, Selection(columns, exclude, group, var_names))
     effort, rng = as_positive(effort, "effort"), as_generator(rng)
     if autocorrelated is None:
-        autocorrelated = 3 in (np.ndim(x), np.ndim(y))
+        autocorrelated = any(sample.has_chains for sample in samples)
     pooled = np.concatenate([left, right])
-    kernels = _kernels(kernel, pooled, rng)
+    kernels = _kernels(kernel, pooled, n_categories, rng)
     order = np.arange if autocorrelated else rng.permutation
     single_rows = not autocorrelated and len(pooled) <= _MOST_ROWS_TO_PERMUTE * effort**0.5
     bins = binning.cut(order(len(left)), len(left) + order(len(right)), single_rows)
@@ -98,17 +102,26 @@ def two_sample_test(
 
 
 def _kernels(
-    kernel: KernelLike | Sequence[KernelLike], pooled: Points, rng: np.random.Generator
+    kernel: KernelLike | Sequence[KernelLike],
+    pooled: Points,
+    n_categories: int,
+    rng: np.random.Generator,
 ) -> list[Kernel]:
     """Scales come from rows drawn without regard to the sample that they are in."""
     scales = Scales(pooled[rng.choice(len(pooled), min(len(pooled), 512), replace=False)])
+    if kernel is None and n_categories:  # shares get a kernel of their own, to hide nothing else
+        numbers = Mixed(Gaussian(), n_categories, emphasis=0.01)
+        by_width = [numbers.fitted(scales.stretched(0.5**i)) for i in range(_BANDWIDTHS)]
+        return [*by_width, Mixed(Gaussian(), n_categories).fitted(scales)]
     if kernel is None:
         widths = scales.median_distance * scales.scale
         return [Gaussian(widths / 2**halvings) for halvings in range(_BANDWIDTHS)]
     choices: Any = kernel if isinstance(kernel, list | tuple) else [kernel]
     if not choices:
         raise ValueError("kernel is an empty list; give at least one.")
-    return [unfitted_kernel(choice).fitted(scales) for choice in choices]
+    return [
+        unfitted_kernel(with_categories(choice, n_categories)).fitted(scales) for choice in choices
+    ]
 
 
 def _permuted_signs(bins: binning.Bins, n_x: int, n_y: int, rng: np.random.Generator) -> Floats:

@@ -1,5 +1,6 @@
 """How good a coreset is."""
 
-from fewpoints.report.quality import Report, assess
+from fewpoints.report.columns import ColumnReport, Statistics
+from fewpoints.report.quality import Report, assess, judge_of
 
-__all__ = ["Report", "assess"]
+__all__ = ["ColumnReport", "Report", "Statistics", "assess", "judge_of"]

@@ -1,6 +1,7 @@
 """Turning arguments into plain arrays and numbers, or saying what is wrong with them."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import get_args
 
@@ -14,7 +15,7 @@ from fewpoints.limits import require_memory
 _BOOKKEEPING_BYTES_PER_ROW = 40
 
 
-def as_points(sample: ArrayLike, name: str = "sample") -> Points:
+def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = ()) -> Points:
     """A rows x columns view of finite numbers. Chains are laid end to end."""
     if is_tensor(sample):
         sample = on_host(sample)
@@ -40,11 +41,13 @@ def as_points(sample: ArrayLike, name: str = "sample") -> Points:
     require_memory(n_rows * _BOOKKEEPING_BYTES_PER_ROW, f"{name}, with {n_rows:,} rows,")
     points = array.reshape(n_rows, -1)
     if points.dtype.kind == "f":
-        _refuse_non_finite(points, name, array.shape[1] if array.ndim == 3 else None)
+        _refuse_non_finite(points, name, array.shape[1] if array.ndim == 3 else None, columns)
     return points
 
 
-def _refuse_non_finite(points: Points, name: str, chain_length: int | None) -> None:
+def _refuse_non_finite(
+    points: Points, name: str, chain_length: int | None, columns: Sequence[str]
+) -> None:
     for span in spans(len(points), 2**18 // points.shape[1]):
         finite = np.isfinite(points[span])
         if not finite.all():
@@ -52,8 +55,9 @@ def _refuse_non_finite(points: Points, name: str, chain_length: int | None) -> N
             where = f"row {row}"
             if chain_length:
                 where += " (chain {}, draw {})".format(*divmod(row, chain_length))
+            where += f", column {columns[column]!r}" if columns else f", column {column}"
             raise ValueError(
-                f"{name} has {points[row, column]} in {where}, column {column} (counting from 0); "
+                f"{name} has {points[row, column]} in {where} (counting from 0); "
                 "remove or replace values that are not finite."
             )
 

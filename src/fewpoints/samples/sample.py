@@ -1,16 +1,18 @@
 """A user's sample: plain rows for the algorithms, and the way back to the user's own type."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats, Integers, Points, resampled_rows
-from fewpoints.devices import is_tensor
-from fewpoints.samples.checks import as_points, as_sample_weight
-from fewpoints.samples.tensors import tensor_points, tensor_rows
+from fewpoints.samples.checks import as_sample_weight
+from fewpoints.samples.encoding import Encoder
+from fewpoints.samples.kinds import as_rows
+from fewpoints.samples.rows import Rows
+from fewpoints.samples.selection import Names, Selection, are_names, named
 
 _TYPICAL_ROWS = 4096
 
@@ -19,22 +21,27 @@ _TYPICAL_ROWS = 4096
 class Sample:
     points: Points  # what the kernel reads
     weights: Floats | None
-    rows: Any  # the user's own rows, flat if they came flat
-    is_list: bool
+    rows: Rows
+    encoder: Encoder
+    targets: Rows | None = None
+    target_encoder: Encoder | None = None
 
     @classmethod
-    def of(cls, sample: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        is_list = isinstance(sample, list | tuple)
-        if is_tensor(sample):
-            points, rows = tensor_points(sample), tensor_rows(sample)
-        else:
-            points = as_points(sample)
-            is_flat = np.ndim(sample[:1] if isinstance(sample, list | tuple) else sample) == 1
-            rows = points[:, 0] if is_flat else points
-        if sample_weight is not None and np.ndim(sample_weight) == 2:  # chain x draw
-            sample_weight = np.ravel(sample_weight)
-        weights = as_sample_weight(sample_weight, len(points))
-        return cls(points, weights, rows, is_list)
+    def of(
+        cls,
+        sample: Any,
+        sample_weight: Any = None,
+        selection: Selection | None = None,
+        *,
+        reserved: Collection[str] = (),
+        n_jobs: int | None = None,
+    ) -> Self:
+        selection = selection or Selection()
+        rows = as_rows(sample, group=selection.group)
+        sample_weight, source = weights_in(rows, sample_weight, "sample_weight")
+        encoder = Encoder.fit(rows, selection, reserved=[*reserved, *source])
+        weights = as_sample_weight(sample_weight, len(rows))
+        return cls(encoder.encode(rows, n_jobs=n_jobs), weights, rows, encoder)
 
     @cached_property
     def typical_points(self) -> Points:
@@ -44,4 +51,31 @@ class Sample:
         return self.points[resampled_rows(self.weights, _TYPICAL_ROWS)]
 
     def take(self, indices: Integers) -> Any:
-        return self.rows[indices].tolist() if self.is_list else self.rows[indices]
+        return self.rows.take(indices)
+
+    def gradients(self, scores: Any) -> Points:
+        """Scores, as names of the sample's columns or as an object like it, in `points`' order."""
+        if self.encoder.n_categories:
+            name = (*self.encoder.categorical, *self.encoder.flagged)[0]
+            raise ValueError(f"Scores need numbers throughout, which column {name!r} lacks.")
+        if are_names(scores):
+            return Encoder(tuple(named(scores, self.rows))).encode(self.rows)
+        given = as_rows(scores, "scores", self.encoder.group)
+        shares_names = given.has_names and not set(given.names).isdisjoint(self.encoder.names)
+        names = self.encoder.names if shares_names else Selection().of(given)
+        return Encoder(tuple(names)).encode(given)
+
+
+def named_in(rows: Rows, argument: object) -> list[str]:
+    """The columns that an argument names; none if it holds values."""
+    return named(cast(Names, argument), rows) if are_names(argument) else []
+
+
+def weights_in(rows: Rows, weights: Any, argument: str) -> tuple[Any, list[str]]:
+    """Flat weights, and the column that they came from if they were given as its name."""
+    if not isinstance(weights, str):
+        return np.ravel(weights) if np.ndim(weights) == 2 else weights, []  # chain x draw
+    names = named(weights, rows)
+    if len(names) > 1:
+        raise ValueError(f"{argument} is {weights!r}, which names {len(names)} columns; give one.")
+    return rows.column(names[0]).as_numbers(names[0]).values, names

@@ -1,17 +1,76 @@
 """What is to be predicted: numbers, or classes with any labels."""
 
-from typing import Any, Literal
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Integers, Points, scattered_rows
-from fewpoints.devices import on_host
+from fewpoints.devices import is_tensor, on_host
 from fewpoints.samples.checks import as_points, check_choice
+from fewpoints.samples.columns import Column, array_column
+from fewpoints.samples.kinds import as_rows
+from fewpoints.samples.rows import Rows
+from fewpoints.samples.selection import are_names, named
 
 Task = Literal["auto", "regression", "classification"]
 
 _MOST_NUMBERED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Targets:
+    """y as the user gave it: an array or table of its own, or some columns of X."""
+
+    rows: Rows
+    names: tuple[str, ...]
+    is_in_x: bool
+
+    @classmethod
+    def of(cls, y: Any, x: Rows) -> Self:
+        if x.has_names and are_names(y) and (isinstance(y, str) or len(y) != len(x)):
+            return cls(x, tuple(named(y, x)), is_in_x=True)
+        if isinstance(y, str):
+            raise TypeError(f"y is {y!r}, but the columns of X have no names; give the targets.")
+        is_array = isinstance(y, np.ndarray | list | tuple | range) or is_tensor(y)
+        rows = _TargetArray(y) if is_array or not (own := as_rows(y, "y")).has_names else own
+        return cls(rows, tuple(rows.names), is_in_x=False)
+
+    def values(self) -> Points:
+        """Numbers or labels, as `as_targets` takes them."""
+        if isinstance(self.rows, _TargetArray):
+            return self.rows.values
+        columns = [(name, self.rows.column(name)) for name in self.names]
+        if all(column.kind != "category" for _, column in columns):
+            return np.column_stack([column.as_numbers(name).values for name, column in columns])
+        labels = [column.as_labels() for _, column in columns]
+        return np.column_stack(
+            [np.array([s or None for s in c.spellings], object)[c.codes] for c in labels]
+        )
+
+    def take(self, indices: Integers) -> Any:
+        return (
+            self.rows.take_columns(indices, self.names) if self.is_in_x else self.rows.take(indices)
+        )
+
+
+class _TargetArray(Rows):
+    """Unlike a sample's array, it may hold labels."""
+
+    has_names = False
+
+    def __init__(self, y: Any) -> None:
+        self.values = np.asarray(on_host(y))
+        self.native = y if is_tensor(y) else self.values
+        self.names = [str(place) for place in range(math.prod(self.values.shape[1:]))]
+
+    def column(self, name: str) -> Column:
+        return array_column(self.values.reshape(len(self.values), -1)[:, int(name)])
+
+    def take(self, indices: Integers) -> Any:
+        return self.native[indices]
 
 
 def as_targets(y: ArrayLike, n_rows: int, task: Task, size: int) -> tuple[Points, bool]:

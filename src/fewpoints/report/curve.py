@@ -1,0 +1,38 @@
+"""Error against size, for the coreset's own method and for ordinary thinning."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpoints.report.quality import Report
+from fewpoints.thinning.methods import Thinning
+from fewpoints.thinning.reference import Judge
+from fewpoints.workers import Workers
+
+_FRACTIONS = (1 / 27, 1 / 9, 1 / 3, 2)
+_LARGEST_EXTRA_SIZE = 4096
+
+
+@dataclass(frozen=True, order=True)
+class Errors:
+    size: int
+    thinned: float
+    every_kth: float
+    random: float
+
+
+def error_curve(
+    report: Report, problem: Thinning, judge: Judge, workers: Workers, rng: np.random.Generator
+) -> list[Errors]:
+    """The report's own errors, among those from thinning again to a few other sizes."""
+
+    def errors(size: int) -> Errors:
+        choices = problem.run(size, workers, rng), judge.every_kth(size)
+        squares = *map(judge.squared_error, choices), judge.random(size)
+        return Errors(size, *map(math.sqrt, squares))
+
+    sizes = {math.ceil(report.size * fraction) for fraction in _FRACTIONS} - {report.size}
+    most = min(report.n_rows - 1, max(report.size, _LARGEST_EXTRA_SIZE))
+    own = Errors(report.size, report.mmd, report.every_kth_mmd, report.random_mmd)
+    return sorted([own, *(errors(size) for size in sorted(sizes) if size <= most)])

@@ -1,0 +1,103 @@
+"""A report as HTML: a fragment for notebooks, and a page that needs no other file."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from html import escape
+from typing import TYPE_CHECKING
+
+from fewpoints.report import wording
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fewpoints.report.columns import ColumnReport
+    from fewpoints.report.quality import Report
+
+_COLUMNS_SHOWN, _CATEGORIES_SHOWN = 12, 12
+
+_STYLE = """<style>
+.fewpoints table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: .6em 0 }
+.fewpoints th, .fewpoints td { padding: .15em .7em; text-align: right; white-space: nowrap }
+.fewpoints .text { text-align: left; white-space: normal; overflow-wrap: anywhere }
+.fewpoints tbody { border-top: 1px solid #8884; vertical-align: top }
+.fewpoints .before { opacity: .65 }
+.fewpoints .wide { overflow-x: auto }
+.fewpoints summary { cursor: pointer }
+.fewpoints img { width: 100% }
+</style>"""
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>fewpoints: {title}</title>
+<body style="font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff;
+  max-width: 72em; margin: 2em auto; padding: 0 1em">
+{body}
+</body>
+</html>
+"""
+
+
+def fragment(report: Report, picture: str = "") -> str:
+    errors = "".join(
+        f'<tr><th class="text">{name}</th><td>{error}</td><td class="text">{ratio}</td></tr>'
+        for name, error, ratio in wording.errors(report)
+    )
+    worst, rest = report.columns[:_COLUMNS_SHOWN], report.columns[_COLUMNS_SHOWN:]
+    more = f"<details><summary>The other {len(rest):,} columns</summary>{_table(rest)}</details>"
+    return f"""<div class="fewpoints">{_STYLE}
+<h2>{wording.kept(report)}</h2>
+<p>{wording.worth(report)}</p>
+<p>{wording.measure(report)}:</p>
+<table>{errors}</table>
+<p>{" ".join(wording.cautions(report))}</p>
+{picture}
+<h3>Columns, worst first</h3>
+<p>{wording.SHIFT}</p>
+{_table(worst)}{more if rest else ""}
+</div>"""
+
+
+def page(report: Report, figure: Figure) -> str:
+    from matplotlib import rc_context
+
+    drawing = io.BytesIO()
+    # The browser draws the text, with its fonts for scripts that Matplotlib's lack.
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "fewpoints"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(drawing, format="svg", metadata={"Date": None})
+    picture = (
+        '<img alt="The chosen rows over the input, error against size, and marginals" '
+        f'src="data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}">'
+    )
+    return _PAGE.format(title=wording.kept(report), body=fragment(report, picture))
+
+
+def _table(columns: list[ColumnReport]) -> str:
+    head = "".join(f"<th>{name}</th>" for name in ["shift", "", *wording.STATISTICS])
+    return (
+        f'<div class="wide"><table><thead><tr><th class="text">column</th>{head}</tr></thead>\n'
+        f"{''.join(map(_rows, columns))}</table></div>"
+    )
+
+
+def _rows(column: ColumnReport) -> str:
+    def cells(side: int) -> str:
+        shares = escape(wording.shares(column, side, _CATEGORIES_SHOWN))
+        if column.kind == "category":
+            return f'<td class="text" colspan="{len(wording.STATISTICS)}">{shares}</td>'
+        numbers = wording.cells(column, (column.before, column.after)[side])
+        return "".join(f"<td>{cell}</td>" for cell in [*numbers, *filter(None, [shares])])
+
+    return (
+        f'<tbody><tr><th class="text" rowspan="2">{escape(column.name)}</th>'
+        f'<td rowspan="2">{column.shift:.3f}</td><td class="before">before</td>{cells(0)}</tr>'
+        f"<tr><td>after</td>{cells(1)}</tr></tbody>\n"
+    )

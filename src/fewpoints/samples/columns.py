@@ -1,0 +1,153 @@
+"""One column of a user's data, as numbers, times or categories."""
+
+import contextlib
+import datetime
+import hashlib
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points
+
+Kind = Literal["number", "time", "category"]
+
+CODE_STEP = 2.0**-24  # categories are numbered by its multiples below 1, all exact in float32
+_MOST_STRAY_WORDS = 0.05  # as a share of the cells
+_BLANKS = frozenset(["", "nan", "NaN", "NaT", "<NA>", "None"])
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers, or times in seconds since 1970. NaN is a blank."""
+
+    values: Points
+    kind: Kind = "number"
+
+    @cached_property
+    def has_blanks(self) -> bool:
+        return bool(np.isnan(self.values.min()))
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether it numbers the rows, from 0 or from 1."""
+        first, count = self.values[0], len(self.values)
+        if count < 3 or first not in (0, 1) or self.values[-1] != first + count - 1:
+            return False
+        return bool((self.values[1:] - self.values[:-1] == 1).all())
+
+    def cells(self, rows: Integers) -> Points:
+        return self.values[rows]
+
+    def as_numbers(self, name: str) -> Self:
+        return self
+
+    def as_labels(self) -> "Labels":
+        labels, codes = np.unique(self.values, return_inverse=True)
+        return Labels(codes, labels.tolist())
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each row's place in a list of labels. Unless `is_declared`, they may spell numbers."""
+
+    codes: Integers
+    labels: list[Any]
+    is_declared: bool = False
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """Each label as text, the same whichever library held it. A blank is empty."""
+        return [_spelling(label) for label in self.labels]
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.is_declared:
+            return "category"
+        if isinstance(next(filter(None, self.labels[:8]), None), datetime.date):
+            return "time"
+        filled = self._counts[np.array(self.spellings) != ""].sum()
+        words = self._counts[self._is_word].sum()
+        is_stray = words <= _MOST_STRAY_WORDS * filled or (words == 1 and filled > 2)
+        return "number" if is_stray else "category"
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether it is text that differs in every row."""
+        is_unique = len(self.codes) > 2 and self._counts.max() == 1
+        return bool(is_unique and self.kind == "category")
+
+    @property
+    def hashes(self) -> Floats:
+        """Each row's category as a number that depends on its label alone."""
+        return np.array([stable_code(text.encode(errors="replace")) for text in self.spellings])[
+            self.codes
+        ]
+
+    def cells(self, rows: Integers) -> Points:
+        return np.array([self.labels[code] for code in self.codes[rows]])
+
+    def as_numbers(self, name: str) -> Numbers:
+        for row in np.flatnonzero(self._is_word[self.codes])[:1]:
+            raise ValueError(
+                f"Column {name!r} holds numbers, but row {row} (counting from 0) holds "
+                f"{self.spellings[self.codes[row]][:40]!r}; correct or blank that cell, exclude "
+                "the column, or make it categorical."
+            )
+        return Numbers(self._numbers[self.codes], "time" if self.kind == "time" else "number")
+
+    def as_labels(self) -> Self:
+        return self
+
+    @cached_property
+    def _counts(self) -> Integers:
+        return np.bincount(self.codes, minlength=len(self.labels))
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.array([_number(label) for label in self.labels])
+
+    @cached_property
+    def _is_word(self) -> Points:
+        return np.isnan(self._numbers) & np.array([bool(text) for text in self.spellings])
+
+
+Column = Numbers | Labels
+
+
+def array_column(values: Points) -> Column:
+    if values.dtype.kind in "iuf":
+        return Numbers(values)
+    if values.dtype.kind == "b":
+        return Labels(values.astype(np.int64), [False, True], is_declared=True)
+    if values.dtype.kind in "mM":
+        is_time = values.dtype.kind == "M"
+        elapsed = values - np.datetime64(0, "s") if is_time else values
+        return Numbers(elapsed / np.timedelta64(1, "s"), "time" if is_time else "number")
+    cells = values.tolist()
+    places = {label: place for place, label in enumerate(dict.fromkeys(cells))}
+    return Labels(np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)), list(places))
+
+
+def stable_code(data: bytes) -> float:
+    return int.from_bytes(hashlib.blake2s(data, digest_size=3).digest()) * CODE_STEP
+
+
+def _spelling(label: object) -> str:
+    if isinstance(label, str):
+        return label.strip()
+    text = str(int(label) if isinstance(label, float) and label.is_integer() else label)
+    return "" if text in _BLANKS else text
+
+
+def _number(label: Any) -> float:
+    with contextlib.suppress(TypeError, ValueError):
+        if isinstance(label, datetime.date):
+            moment = datetime.datetime.fromisoformat(label.isoformat())
+            return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+        # Python reads "1_2" as twelve, and True as one.
+        if not isinstance(label, bool) and "_" not in str(label):
+            return float(label)
+    return math.nan

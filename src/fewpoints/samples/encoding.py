@@ -1,0 +1,147 @@
+"""From columns of any kind to the plain rows that a kernel reads."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Points, scattered_rows, spans
+from fewpoints.limits import require_memory
+from fewpoints.samples.checks import as_points, same_columns
+from fewpoints.samples.columns import CODE_STEP, Column, stable_code
+from fewpoints.samples.kinds import as_rows
+from fewpoints.samples.rows import Rows
+from fewpoints.samples.selection import Selection
+from fewpoints.workers import Workers
+
+_ROWS_PER_BLOCK, _ROWS_PER_TASK = 2**11, 2**16
+_EVERYTHING = Selection()
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Lays out numbers and times first, and then `n_categories` columns of category codes.
+
+    A code is a hash of the label, so chunks agree on it whichever labels they have seen. A blank
+    number takes a typical value, and being blank is a category of its own.
+    """
+
+    names: tuple[str, ...]  # of the columns that are read, in the sample's order
+    categorical: tuple[str, ...] = ()
+    flagged: tuple[str, ...] = ()  # numeric columns in which blanks were seen
+    fills: tuple[float, ...] = ()  # for each numeric column of a table
+    expects_blanks: bool = False  # then one more category tells which other columns are blank
+    by_position: bool = False
+    group: str = "posterior"
+
+    @classmethod
+    def fit(
+        cls,
+        sample: Any,
+        selection: Selection = _EVERYTHING,
+        *,
+        reserved: Collection[str] = (),
+        more_to_come: bool = False,
+    ) -> Self:
+        """Choose the columns and their kinds. With `more_to_come`, any may have blanks later."""
+        rows = as_rows(sample, group=selection.group)
+        names = tuple(selection.of(rows, reserved))
+        if not rows.has_names:
+            return cls(names, by_position=len(names) == len(rows.names), group=selection.group)
+        categorical = tuple(name for name in names if rows.column(name).kind == "category")
+        if not rows.is_table:
+            return cls(names, categorical, group=selection.group)
+        numeric = {n: rows.column(n).as_numbers(n) for n in names if n not in categorical}
+        flagged = tuple(name for name, column in numeric.items() if column.has_blanks)
+        probe = scattered_rows(len(rows), 255)
+        fills = tuple(_typical(column.values, probe) for column in numeric.values())
+        return cls(names, categorical, flagged, fills, more_to_come, group=selection.group)
+
+    @property
+    def numeric(self) -> list[str]:
+        categorical = set(self.categorical)
+        return [name for name in self.names if name not in categorical]
+
+    @property
+    def n_categories(self) -> int:
+        return len(self.categorical) + len(self.flagged) + self.expects_blanks
+
+    def encode(self, sample: Any, label: str = "sample", n_jobs: int | None = None) -> Points:
+        """Finite rows x columns. A plain array is passed through without a copy."""
+        rows = as_rows(sample, label, self.group)
+        own = self._names_in(rows)
+        if not self.n_categories and (matrix := rows.matrix(list(own.values()))) is not None:
+            return matrix
+        numbers = {name: rows.column(own[name]).as_numbers(name) for name in self.numeric}
+        values = {name: column.values for name, column in numbers.items()}
+        flags = {name: np.zeros(len(rows), bool) for name in self.flagged}
+        for name, fill in zip(numbers, self.fills, strict=False):
+            if (name in flags or self.expects_blanks) and numbers[name].has_blanks:
+                flags[name] = np.isnan(values[name])
+                values[name] = np.where(flags[name], fill, values[name])
+        codes = [rows.column(own[name]).as_labels().hashes for name in self.categorical]
+        codes += [flags.pop(name) * 0.5 for name in self.flagged]
+        if self.expects_blanks:
+            marks = (flag * (stable_code(n.encode()) or CODE_STEP) for n, flag in flags.items())
+            codes.append(sum(marks, np.zeros(len(rows))) % 1)
+        return as_points(_stacked([*values.values(), *codes], n_jobs), rows.label, self.numeric)
+
+    def read(self, rows: Rows, name: str) -> Column:
+        """One column as the kind that it is encoded as, with its blanks and labels."""
+        column = rows.column(name)
+        return column.as_labels() if name in self.categorical else column.as_numbers(name)
+
+    def _names_in(self, rows: Rows) -> dict[str, str]:
+        """What these rows call each column: by name if both sides have names."""
+        present = set(rows.names)
+        if self.by_position or not (rows.has_names or present.issuperset(self.names)):
+            if len(rows.names) != len(self.names):
+                raise ValueError(
+                    f"{rows.label} has {len(rows.names)} columns, where {len(self.names)} were "
+                    "expected; they must have the same number."
+                )
+            return dict(zip(self.names, rows.names, strict=True))
+        for name in self.names:
+            if name not in present:
+                raise ValueError(f"{rows.label} has no column {name!r}; add it, or exclude it.")
+        return {name: name for name in self.names}
+
+
+def encode_pair(
+    x: Rows, y: Rows, selection: Selection, reserved: Collection[str] = ()
+) -> tuple[Points, Points, int]:
+    """Two samples laid out alike, as `thin` lays out the longer, and their `n_categories`."""
+    if not (x.has_names or y.has_names):
+        same_columns(*(np.empty((0, len(rows.names))) for rows in (x, y)))
+    other, first = sorted([y, x], key=lambda rows: (rows.has_names, len(rows)))
+    encoder = Encoder.fit(first, selection, reserved=reserved)
+    if other.is_table:
+        unflagged = set(encoder.numeric).intersection(other.names).difference(encoder.flagged)
+        if any(other.column(name).as_numbers(name).has_blanks for name in unflagged):
+            encoder = Encoder.fit(first, selection, reserved=reserved, more_to_come=True)
+    left, right = (np.asarray(encoder.encode(rows)) for rows in (x, y))
+    return left, right, encoder.n_categories
+
+
+def _typical(values: Points, probe: Points) -> float:
+    """The median of a few of the values that are there."""
+    seen = values[probe][np.isfinite(values[probe])]
+    seen = seen if len(seen) else values[np.isfinite(values)]
+    return float(np.sort(seen)[len(seen) // 2]) if len(seen) else 0.0
+
+
+def _stacked(columns: Sequence[Points], n_jobs: int | None) -> Floats:
+    """`np.column_stack`, in blocks that stay in the cache."""
+    n_rows, width = len(columns[0]), len(columns)
+    require_memory(8 * n_rows * width, f"A table of {n_rows:,} x {width:,} values")
+    out = np.empty((n_rows, width))
+
+    def fill(task: slice) -> None:
+        pieces = [column[task] for column in columns]
+        for block in spans(task.stop - task.start, _ROWS_PER_BLOCK):
+            out[task][block] = np.array([piece[block] for piece in pieces], np.float64).T
+
+    with Workers(n_jobs) as workers:
+        workers.map(fill, spans(n_rows, _ROWS_PER_TASK))
+    return out

@@ -1,0 +1,71 @@
+"""pandas, Polars and PyArrow frames and series, through narwhals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fewpoints.arrays import Integers
+from fewpoints.samples.columns import Column, Numbers, array_column
+from fewpoints.samples.rows import Rows
+
+
+class FrameRows(Rows):
+    is_table = True
+
+    def __init__(self, native: Any, label: str) -> None:
+        self.native, self.label = native, label
+        wrapped = nw.from_native(native, allow_series=True)
+        if isinstance(wrapped, nw.LazyFrame):
+            raise TypeError(f"{label} is a lazy frame; collect it first.")
+        self._is_series = isinstance(wrapped, nw.Series)
+        self._frame: nw.DataFrame[Any] = wrapped.to_frame() if self._is_series else wrapped
+        self._wrapped = wrapped
+        self._keys = {str(key): key for key in self._frame.columns}
+        self._columns: dict[str, Column] = {}
+        self.names = list(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = self._read(name, self._frame.get_column(self._keys[name]))
+        return self._columns[name]
+
+    def take(self, indices: Integers) -> Any:
+        if self._frame.implementation.is_pyarrow():
+            from fewpoints.samples.arrow import take_from_arrow
+
+            return take_from_arrow(self.native, indices)
+        return self._wrapped[indices].to_native()
+
+    def take_columns(self, indices: Integers, names: Sequence[str]) -> Any:
+        chosen, keys = nw.from_native(self.take(indices)), [self._keys[name] for name in names]
+        return (chosen.select(keys) if len(keys) > 1 else chosen.get_column(keys[0])).to_native()
+
+    def joined(self, others: Sequence[Any]) -> Any:
+        frame = nw.concat([self._frame, *(other._frame[self._frame.columns] for other in others)])
+        return (frame[:, 0] if self._is_series else frame).to_native()
+
+    def _read(self, name: str, series: nw.Series[Any]) -> Column:
+        dtype, library = series.dtype, series.implementation
+        if dtype.is_nested():
+            raise TypeError(f"Column {name!r} holds {dtype} values; exclude or flatten it.")
+        is_plain = dtype.is_numeric() and dtype != nw.Decimal
+        if is_plain and not library.is_pyarrow():
+            return Numbers(np.asarray(series.to_numpy(), None if dtype.is_integer() else float))
+        if library.is_pandas_like() and series.to_native().dtype == object:  # anything at all
+            return array_column(series.to_numpy())
+        from fewpoints.samples.arrow import arrow_column
+
+        column = arrow_column(series.to_native() if library.is_pyarrow() else series.to_arrow())
+        if isinstance(column, Numbers) or dtype not in (nw.Categorical, nw.Enum, nw.Boolean):
+            return column
+        return replace(column, is_declared=True)
+
+
+def is_frame(data: object) -> bool:
+    return nw.from_native(data, allow_series=True, pass_through=True) is not data

@@ -1,0 +1,117 @@
+"""What the library asks of any kind of data, and the simplest kind: arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewpoints.arrays import Integers, Points
+from fewpoints.devices import is_tensor, namespace, on_host
+from fewpoints.samples.checks import as_points
+from fewpoints.samples.columns import Column, Numbers
+from fewpoints.samples.tensors import tensor_points, tensor_rows
+
+
+class Rows:
+    """A user's object, read by column and cut by row. Chains are laid end to end."""
+
+    native: Any
+    label: str  # what errors call it
+    names: list[str]
+    has_names = True  # or else they are positions
+    has_chains = False
+    is_table = False  # only a table may have blanks, and columns that number its rows
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def column(self, name: str) -> Column:
+        raise NotImplementedError
+
+    def matrix(self, names: Sequence[str]) -> Points | None:
+        """These columns as finite numbers, if they lie side by side already."""
+        return None
+
+    def take(self, indices: Integers) -> Any:
+        """These rows, in the object's own type."""
+        raise NotImplementedError
+
+    def take_columns(self, indices: Integers, names: Sequence[str]) -> Any:
+        """Some columns of these rows, flat if there is one."""
+        columns = [self.column(name) for name in names]
+        cells = [column.cells(indices) for column in columns]
+        return np.column_stack(cells) if len(cells) > 1 else cells[0]
+
+    def joined(self, others: Sequence["Rows"]) -> Any:
+        """These rows and then those of the others, in the object's own type."""
+        raise NotImplementedError
+
+
+class ArrayRows(Rows):
+    has_names = False
+
+    def __init__(self, array: Any, label: str) -> None:
+        self.native, self.label = array, label
+        self._is_list = isinstance(array, list | tuple)
+        ndim = np.ndim(array[:1]) if self._is_list and self._points.size else np.ndim(array)
+        self.has_chains, self._is_flat = ndim == 3, ndim == 1
+        self.names = [str(place) for place in range(self._points.shape[1])]
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    def column(self, name: str) -> Column:
+        return Numbers(self._points[:, self._places[name]])
+
+    def matrix(self, names: Sequence[str]) -> Points:
+        if list(names) == self.names:
+            return self._points
+        return self._points[:, [self._places[name] for name in names]]
+
+    def take(self, indices: Integers) -> Any:
+        return self._in_kind(self._rows[indices])
+
+    def joined(self, others: Sequence[Any]) -> Any:
+        parts = [part._rows for part in (self, *others)]
+        return self._in_kind(namespace(parts[0]).concatenate(parts))
+
+    def _in_kind(self, rows: Any) -> Any:
+        return rows.tolist() if self._is_list else rows
+
+    @cached_property
+    def _points(self) -> Points:
+        is_on_gpu = is_tensor(self.native) and self.native.is_cuda
+        return tensor_points(self.native) if is_on_gpu else as_points(self.native, self.label)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @property
+    def _rows(self) -> Any:
+        if is_tensor(self.native):
+            return tensor_rows(self.native)
+        return self._points[:, 0] if self._is_flat else self._points
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    """An array of finite numbers with a name for each column. It is thinned without a copy."""
+
+    values: Any
+    names: Sequence[str]
+
+
+class NamedRows(ArrayRows):
+    has_names = True
+
+    def __init__(self, named: Named, label: str) -> None:
+        super().__init__(on_host(named.values), label)
+        if not len(self.names) == len(named.names) == len(set(named.names)):
+            raise ValueError(f"{label} has {len(self.names)} columns; give each its own name.")
+        self.names = list(named.names)
+
+    def _in_kind(self, rows: Any) -> Named:
+        return Named(super()._in_kind(rows), self.names)

@@ -1,0 +1,159 @@
+"""Measuring coresets against a sample, in near-linear time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points, every_kth_row, scattered_rows
+from fewpoints.backends import KernelMatrix, kernel_matrix
+from fewpoints.kernels import Kernel
+from fewpoints.kernels.stein import Stein
+from fewpoints.thinning.imbalance import NormEstimator, merged, squared_norm, weights_on
+from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.thinning.target import Target
+from fewpoints.workers import Workers
+
+Choice: TypeAlias = tuple[Integers, Floats]  # rows and their weights
+
+_MOST_ROWS_TO_SUM = 2**16  # beyond this even a summary is too long for a double sum
+_FLOAT32_FLOOR = 2e-5  # of the kernel's height; a squared error below it would show the rounding
+_ROWS_FOR_RANDOM_ERROR = 4096
+
+
+class Reference:
+    """The sample itself or, if it has over `most` distinct rows, a fresh summary of it.
+
+    That summary is unbiased and shares no randomness with a coreset, so on average its own error
+    can only add to a figure.
+    """
+
+    def __init__(
+        self,
+        points: Points,
+        weights: Floats | None,
+        kernel: Kernel,
+        size: int,
+        most: int,
+        workers: Workers,
+        rng: np.random.Generator,
+    ) -> None:
+        self._points, self._kernel, self._workers = points, kernel, workers
+        self._whole, self._is_weighted = (
+            Target.of(points, weights, size, workers, rng),
+            weights is not None,
+        )
+        totals = np.bincount(self._whole.first, weights)
+        self._rows = np.flatnonzero(totals > 0)
+        self._shares, self.n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
+        if self.n_distinct > most:
+            rounding = Rounding(points, kernel, 0.5, workers, rng)
+            summary = rounding.condense(Masses.of(self._whole, size), most)
+            self._rows, self._shares = summary.rows, summary.weights
+        self._can_sum = len(self._rows) <= _MOST_ROWS_TO_SUM
+        self.is_exact = self._can_sum and len(self._rows) == self.n_distinct
+        self._norms: dict[bool, float] = {}
+
+    def squared_error(self, choice: Choice) -> float:
+        rows, places = merged(self._rows, self._whole.first[choice[0]])
+        target = weights_on(np.arange(len(self._rows)), len(rows), self._shares)
+        chosen = weights_on(places, len(rows), choice[1])
+        if np.allclose(chosen, target, rtol=1e-12, atol=0):
+            return 0.0
+        if not self._can_sum:
+            return max(NormEstimator(self._matrix(rows, True), 512)(chosen - target), 0)
+        support, everyone = np.flatnonzero(chosen), np.arange(len(rows))
+
+        def square(exact: bool) -> float:
+            matrix = self._matrix(rows, exact)
+            sums = matrix.sums(support[None], everyone[None], (chosen - 2 * target)[None])
+            return self._squared_norm(exact) + float(chosen[support] @ sums[0])
+
+        if not self.is_exact and (rough := square(False)) > _FLOAT32_FLOOR * self._height:
+            return rough
+        return max(square(True), 0)
+
+    def every_kth(self, size: int) -> Choice:
+        return self._whole.every_kth(size), np.full(size, 1 / size)
+
+    def random(self, size: int) -> float:
+        """The mean squared error of so many random rows."""
+        n_rows = len(self._points)  # weighted rows are drawn with replacement
+        unspent = 1 if self._is_weighted else (n_rows - size) / max(n_rows - 1, 1)
+        return self.variance() / size * unspent
+
+    def variance(self, choice: Choice | None = None) -> float:
+        """The mean squared error of one random row."""
+        return max(self._height - self._squared_norm(any(self._norms) or self.is_exact), 0)
+
+    @cached_property
+    def _height(self) -> float:
+        return float(
+            self._matrix(self._rows, True).diagonal(np.arange(len(self._rows))) @ self._shares
+        )
+
+    def _squared_norm(self, exact: bool) -> float:
+        if exact not in self._norms:
+            matrix = self._matrix(self._rows, exact or not self._can_sum)
+            self._norms[exact] = (
+                squared_norm(matrix, np.arange(len(matrix)), self._shares)
+                if self._can_sum
+                else NormEstimator(matrix, 512)(self._shares)
+            )
+        return self._norms[exact]
+
+    def _matrix(self, rows: Integers, exact: bool) -> KernelMatrix:
+        return kernel_matrix(self._kernel, self._points, self._workers, rows, exact=exact)
+
+
+@dataclass(frozen=True)
+class Density:
+    """The density that the scores belong to, under whose Stein kernel no sample is needed."""
+
+    joined: Points
+    kernel: Kernel
+    workers: Workers
+    is_exact: bool = True
+
+    def squared_error(self, choice: Choice) -> float:
+        matrix = self._matrix(choice[0])
+        return max(squared_norm(matrix, np.arange(len(matrix)), choice[1]), 0)
+
+    def every_kth(self, size: int) -> Choice:
+        return every_kth_row(len(self.joined), size), np.full(size, 1 / size)
+
+    def random(self, size: int) -> float:
+        """Random rows have the input's own error, and the noise of choosing so few of it."""
+        count, bias, height = self._probe
+        return max(bias + (height - bias) * (1 / size - 1 / count) * count / max(count - 1, 1), 0)
+
+    def variance(self, choice: Choice) -> float:
+        """The mean squared error of one draw from the density, which `choice` stands in for."""
+        return float(self._matrix(choice[0]).diagonal(np.arange(len(choice[0]))) @ choice[1])
+
+    @cached_property
+    def _probe(self) -> tuple[int, float, float]:
+        rows = scattered_rows(len(self.joined), _ROWS_FOR_RANDOM_ERROR)
+        probe = rows, np.full(len(rows), 1 / len(rows))
+        return len(rows), self.squared_error(probe), self.variance(probe)
+
+    def _matrix(self, rows: Integers) -> KernelMatrix:
+        return kernel_matrix(self.kernel, self.joined, self.workers, rows, exact=True)
+
+
+Judge: TypeAlias = Reference | Density
+
+
+def judge_for(
+    points: Points,
+    weights: Floats | None,
+    kernel: Kernel,
+    size: int,
+    most: int,
+    workers: Workers,
+    rng: np.random.Generator,
+) -> Judge:
+    if isinstance(kernel, Stein):
+        return Density(points, kernel, workers)
+    return Reference(points, weights, kernel, size, most, workers, rng)
