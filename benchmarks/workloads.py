@@ -61,8 +61,8 @@ class Scorer:
     """The float64 MMD from a workload to subsets of it, by plain NumPy."""
 
     def __init__(self, workload):
-        self.scaled = (workload.points - workload.points.mean(axis=0)) / workload.bandwidth
-        rows, counts = np.unique(self.scaled, axis=0, return_counts=True)
+        self.workload = workload
+        rows, counts = np.unique(self.scaled(workload.points), axis=0, return_counts=True)
         self.rows, self.weights = rows, counts / counts.sum()
         self.own = 0.0
         for start in range(0, len(rows), 512):
@@ -70,9 +70,15 @@ class Scorer:
             weights[512:] *= 2  # the triangle stands for the whole matrix
             self.own += weights[:512] @ _sums(strip, rows[start:], weights)
 
+    def scaled(self, points):
+        return (points - self.workload.points.mean(axis=0)) / self.workload.bandwidth
+
     def __call__(self, indices, weights=None):
-        chosen = self.scaled[indices]
-        shares = np.full(len(indices), 1 / len(indices)) if weights is None else weights
+        return self.of_points(self.workload.points[indices], weights)
+
+    def of_points(self, points, weights=None):
+        chosen = self.scaled(points)
+        shares = np.full(len(points), 1 / len(points)) if weights is None else weights
         cross, own = _sums(chosen, self.rows, self.weights), _sums(chosen, chosen, shares)
         return np.sqrt(max(self.own + shares @ (own - 2 * cross), 0))
 

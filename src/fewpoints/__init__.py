@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from fewpoints.api import thin, thin_supervised
 from fewpoints.coreset import Coreset
 from fewpoints.discrepancy import TwoSampleResult, ksd, mmd, mmd_to_mixture, two_sample_test
 from fewpoints.kernels import (
@@ -20,7 +19,10 @@ from fewpoints.kernels import (
     Wendland,
 )
 from fewpoints.report import Report
+from fewpoints.routes import thin, thin_supervised
+from fewpoints.samples import Named
 from fewpoints.steps import compress, halve, split, swap
+from fewpoints.streaming import Stream
 
 if TYPE_CHECKING:
     from fewpoints.supervised import (
@@ -42,10 +44,12 @@ __all__ = [
     "Linear",
     "Matern",
     "Moments",
+    "Named",
     "Polynomial",
     "Report",
     "Sech",
     "Sobolev",
+    "Stream",
     "ThinnedKernelRidge",
     "ThinnedKernelRidgeClassifier",
     "ThinnedNadarayaWatson",

@@ -8,13 +8,13 @@ class TooLargeError(MemoryError, ValueError):
     """The work would need more memory than the machine has."""
 
 
-def require_memory(n_bytes: int, work: str) -> None:
-    if n_bytes < _ALWAYS_FITS:
-        return
-    import psutil
+def fits_comfortably(n_bytes: int) -> bool:
+    """Whether data of this size leaves most of the free memory for working on it."""
+    return n_bytes < _ALWAYS_FITS or 4 * n_bytes < _free_memory()
 
-    available = psutil.virtual_memory().available + psutil.swap_memory().free
-    if n_bytes > available:
+
+def require_memory(n_bytes: int, work: str) -> None:
+    if n_bytes >= _ALWAYS_FITS and n_bytes > (available := _free_memory()):
         raise TooLargeError(
             f"{work} needs about {n_bytes / 1e9:,.1f} GB of memory and {available / 1e9:,.1f} GB "
             "is free; work on fewer rows at a time."
@@ -27,3 +27,9 @@ def require_quadratic_time(n_rows: int, work: str, advice: str) -> None:
             f"{work} takes time quadratic in its {n_rows:,} rows, and is limited to "
             f"{MOST_QUADRATIC_ROWS:,}; {advice}."
         )
+
+
+def _free_memory() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().available + psutil.swap_memory().free)

@@ -3,22 +3,34 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    MultiOutputMixin,
+    RegressorMixin,
+    is_classifier,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewpoints.arrays import Floats, Points, Seed
 from fewpoints.devices import on_host
+from fewpoints.distributed.partitions import aligned, count_rows, is_dask, load_dask, partitions
+from fewpoints.distributed.tree import summarise
 from fewpoints.kernels import Kernel, KernelLike
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
 from fewpoints.samples import as_count, as_generator, as_sample_weight
+from fewpoints.samples.targets import Task
 from fewpoints.samples.tensors import device_for
+from fewpoints.streaming import Recipe
+from fewpoints.supervised.partitioned import Partitions, by_partition, checked_features
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.validation import descend
 from fewpoints.workers import Workers
@@ -26,6 +38,7 @@ from fewpoints.workers import Workers
 Size: TypeAlias = int | Literal["sqrt"] | None
 RandomState: TypeAlias = Seed | np.random.RandomState
 
+_MANY_ROWS = 2**40
 _FLOATS = [np.float64, np.float32]
 _BANDWIDTH_STEP = math.sqrt(2)
 
@@ -39,15 +52,14 @@ class ThinnedEstimator(BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Thin the rows and fit the model. A row of weight 2 counts as two rows."""
-        device = device_for(self.device, X)
-        rows = self._training(on_host(X), on_host(y))
-        weights = as_sample_weight(sample_weight, len(rows))
-        if weights is not None:
-            rows = rows.take(np.flatnonzero(weights), weights[weights > 0])
+        device, rng = device_for(self.device, X), as_generator(self.random_state)
+        if is_dask(X):
+            rows = self._summarised(X, y, sample_weight, rng)
+        else:
+            rows = self._weighted(on_host(X), on_host(y), sample_weight)
+        size = min(_as_size(self.size, rows.whole.n_rows if rows.whole else len(rows)), len(rows))
         with Workers(self.n_jobs, False, device) as workers:
-            self._fit(
-                rows, _as_size(self.size, len(rows)), workers, as_generator(self.random_state)
-            )
+            self._fit(rows, size, workers, rng)
         return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -65,10 +77,38 @@ class ThinnedEstimator(BaseEstimator):
             kernel: Any = self._unfitted_kernel()
             if unknown := changes.keys() - _settings(kernel):
                 raise ValueError(f"Invalid parameter {unknown.pop()!r} for the kernel {kernel!r}.")
-            self.kernel = dataclasses.replace(kernel, **changes)
+            self.kernel = replace(kernel, **changes)
         return self
 
+    def _weighted(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Training:
+        rows = self._training(X, y)
+        weights = as_sample_weight(sample_weight, len(rows))
+        return rows if weights is None else rows.take(np.flatnonzero(weights), weights[weights > 0])
+
+    def _summarised(self, X: Any, y: Any, sample_weight: Any, rng: np.random.Generator) -> Training:
+        """A summary of Dask collections to thin and tune on, and the way back to all their rows."""
+        x = list(map(load_dask().delayed(checked_features), partitions(X)))
+        targets, weights = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
+        task: Task = "classification" if is_classifier(self) else "regression"
+        recipe = Recipe(
+            _as_size(self.size, _MANY_ROWS if self.size != "sqrt" else sum(count_rows(X))),
+            self._unfitted_kernel(),
+            task=task,
+        )
+        summary = summarise(recipe, x, targets, weights, rng)
+        rows = self._weighted(summary.rows, summary.targets, summary.weights)
+        validate_data(
+            self, X._meta if hasattr(X, "columns") else summary.rows, skip_check_array=True
+        )
+        return replace(
+            rows, whole=Partitions(x, targets, weights, summary.n_rows, self._as_targets)
+        )
+
     def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
+        raise NotImplementedError
+
+    def _as_targets(self, y: ArrayLike) -> Floats:
+        """Rows x outputs of the numbers to be fitted."""
         raise NotImplementedError
 
     def _fit(self, rows: Training, size: int, workers: Workers, rng: np.random.Generator) -> None:
@@ -101,6 +141,7 @@ class ThinnedEstimator(BaseEstimator):
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
+    @by_partition
     def predict(self, X: ArrayLike) -> Floats:
         """The predicted targets, shaped like those that were fitted."""
         outputs = self._predict_outputs(X)
@@ -111,7 +152,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
             self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True
         )
         self._has_flat_targets = targets.ndim == 1
-        return Training(points, np.asarray(targets, float).reshape(len(points), -1), None, None)
+        return Training(points, self._as_targets(targets), None, None)
+
+    def _as_targets(self, y: ArrayLike) -> Floats:
+        return np.asarray(y, float).reshape(np.shape(y)[0], -1)
 
 
 class Classifier(ClassifierMixin, ThinnedEstimator):
@@ -127,7 +171,11 @@ class Classifier(ClassifierMixin, ThinnedEstimator):
         require_memory(
             8 * len(points) * len(self.classes_), f"A fit to {len(self.classes_):,} classes"
         )
-        return Training(points, self._codes()[classes], classes, None)
+        return Training(points, self._codes().take(classes, axis=0), classes, None)
+
+    def _as_targets(self, y: ArrayLike) -> Floats:
+        # A label that the summary lacks has no weight, so any code will do for it.
+        return self._codes().take(np.searchsorted(self.classes_, np.ravel(y)), axis=0, mode="clip")
 
     def _codes(self) -> Floats:
         """The target that stands for each class."""

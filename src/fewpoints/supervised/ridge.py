@@ -14,6 +14,7 @@ from fewpoints.limits import require_memory
 from fewpoints.samples import as_positive
 from fewpoints.supervised.base import Classifier, RandomState, Regressor, Size, ThinnedEstimator
 from fewpoints.supervised.expansion import Expansion
+from fewpoints.supervised.partitioned import by_partition
 from fewpoints.supervised.solvers import RidgeOnCentres, RidgeOnPool
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.validation import descend, folds, squared_error
@@ -54,11 +55,11 @@ class _KernelRidge(ThinnedEstimator):
         require_memory(64 * size**2, f"A ridge fit with {size:,} centres")
         # Centred targets keep their digits however large their offset is.
         offset = Scales(rows.y).centre * bool(self.fit_intercept)
-        rows = replace(rows, y=rows.y - offset)
+        rows = replace(rows, y=rows.y - offset, offset=offset)
 
         self.kernel_, self.alpha_ = self._tune(rows, size, workers, rng)
         kernel, self.n_passes_ = self.kernel_, 0
-        if self.fit_on == "coreset" or size >= len(rows):
+        if self.fit_on == "coreset" or size >= (rows.whole.n_rows if rows.whole else len(rows)):
             kept = rows.thinned(size, kernel, "ridge", workers, rng)
             solution = RidgeOnCentres(kernel, kept, self.fit_intercept, workers).solve(self.alpha_)
         else:
@@ -140,7 +141,7 @@ def _centres_and_pool(
 def _alpha_unit(kernel: Kernel, rows: Training) -> float:
     """The penalty that weighs as much as one typical row."""
     sample = rows.x[scattered_rows(len(rows), 32)].astype(np.float64)
-    return float(np.median(kernel.gram(sample, sample).diagonal()) or 1) * rows.total / len(rows)
+    return float(np.median(kernel.gram(sample, sample).diagonal()) or 1) * rows.mean_weight
 
 
 class ThinnedKernelRidge(Regressor, _KernelRidge):
@@ -179,11 +180,13 @@ class ThinnedKernelRidge(Regressor, _KernelRidge):
 class ThinnedKernelRidgeClassifier(Classifier, _KernelRidge):
     """Ridge regression on labels of +1 and -1. See `ThinnedKernelRidge` for the parameters."""
 
+    @by_partition
     def decision_function(self, X: ArrayLike) -> Floats:
         """A score for each class; with two classes, one score that is positive for the second."""
         scores = self._predict_outputs(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @by_partition
     def predict(self, X: ArrayLike) -> Any:
         """The class with the highest score."""
         scores = self.decision_function(X)

@@ -13,6 +13,7 @@ from fewpoints.kernels.bandwidth import BandwidthKernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.supervised.base import Classifier, RandomState, Regressor, Size, ThinnedEstimator
 from fewpoints.supervised.expansion import Expansion
+from fewpoints.supervised.partitioned import by_partition
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.validation import folds, squared_error
 from fewpoints.workers import Workers
@@ -117,11 +118,13 @@ class ThinnedNadarayaWatson(Regressor, _NadarayaWatson):
 class ThinnedNadarayaWatsonClassifier(Classifier, _NadarayaWatson):
     """Kernel-weighted class shares on a coreset. See `ThinnedNadarayaWatson` for the parameters."""
 
+    @by_partition
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each class, in the order of `classes_`."""
         shares = self._predict_outputs(X).clip(0)  # some kernels take negative values
         return shares / shares.sum(axis=1, keepdims=True)
 
+    @by_partition
     def predict(self, X: ArrayLike) -> Any:
         """The most probable class."""
         best = self._predict_outputs(X).argmax(axis=1)

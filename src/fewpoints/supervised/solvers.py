@@ -12,7 +12,7 @@ from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 
 from fewpoints.arrays import Floats, Points, scattered_rows
-from fewpoints.backends import KernelBasis, kernel_basis
+from fewpoints.backends import kernel_basis
 from fewpoints.kernels import Kernel
 from fewpoints.supervised.training import Training
 from fewpoints.workers import Workers
@@ -65,13 +65,14 @@ class RidgeOnPool:
         """
         inverse = self._inverse(alpha)
         coefficients = inverse(self._right)
-        basis = self._quickest_basis(coefficients)
+        exact = not self._float32_is_enough(coefficients)
+        one_pass = rows.passes(self._kernel, self._centres, exact, self._workers)
 
-        def half_gradient(at: Floats, targets: Floats | None) -> tuple[Floats, Floats]:
-            sums, squares = basis.residuals(rows.x, at, targets, rows.weights, self._workers)
+        def half_gradient(at: Floats, with_targets: bool) -> tuple[Floats, Floats]:
+            sums, squares = one_pass(at, with_targets)
             return sums + alpha * (self._penalty @ at), squares
 
-        gradient, loss = half_gradient(coefficients, rows.y)
+        gradient, loss = half_gradient(coefficients, with_targets=True)
         loss = loss + alpha * (coefficients * (self._penalty @ coefficients)).sum(axis=0)
         floor = 1e-12 * rows.total * np.square(self._pool.y).mean(axis=0)  # for noiseless targets
         direction, slope = np.zeros_like(coefficients), np.zeros_like(loss)
@@ -81,7 +82,7 @@ class RidgeOnPool:
             if (slope <= _TOLERANCE * loss + floor).all():
                 return coefficients, passes
             direction = step + _ratio(slope, earlier) * direction
-            curvature = half_gradient(direction, None)[0]
+            curvature = half_gradient(direction, with_targets=False)[0]
             length = _ratio(slope, (direction * curvature).sum(axis=0))
             coefficients, gradient = (
                 coefficients + length * direction,
@@ -102,8 +103,8 @@ class RidgeOnPool:
         inverse = _inverse(matrix)
         return lambda right: inverse(right * self._free)
 
-    def _quickest_basis(self, coefficients: Floats) -> KernelBasis:
-        """Float32, unless the coefficients cancel so much that its rounding shows in the fit."""
+    def _float32_is_enough(self, coefficients: Floats) -> bool:
+        """False if the coefficients cancel so much that its rounding would show in the fit."""
         probe = self._pool.take(scattered_rows(len(self._pool), 512))
         single = kernel_basis(self._kernel, self._centres, self._workers)
         rough, fine = (
@@ -112,7 +113,7 @@ class RidgeOnPool:
         misfit = np.square(fine + coefficients[-1] - probe.y).sum(axis=0)
         with np.errstate(over="ignore", invalid="ignore"):
             harmless = np.square(rough - fine).sum(axis=0) <= _TOLERANCE * misfit
-        return single if harmless.all() else self.basis
+        return bool(harmless.all())
 
 
 def _inverse(matrix: Floats) -> Inverse:

@@ -1,16 +1,19 @@
 """Training rows, and the smaller sets that are made from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, take_rows
+from fewpoints.backends import kernel_basis
+from fewpoints.backends.base import Residuals
 from fewpoints.kernels import Kernel
+from fewpoints.supervised.partitioned import Partitions
 from fewpoints.thinning.imbalance import weights_on
-from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.supervised import Labelled, Loss
-from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
 
 
@@ -22,6 +25,8 @@ class Training:
     y: Floats  # rows x outputs
     classes: Integers | None
     weights: Floats | None  # None if they are all 1
+    whole: Partitions | None = None  # if these rows only summarise others
+    offset: Floats | float = 0.0  # what has been taken from y
 
     def __len__(self) -> int:
         return len(self.x)
@@ -33,6 +38,27 @@ class Training:
     @property
     def total(self) -> float:
         return len(self) if self.weights is None else float(self.weights.sum())
+
+    @property
+    def mean_weight(self) -> float:
+        """Of the rows that the user gave."""
+        return self.total / (len(self) if self.whole is None else self.whole.n_rows)
+
+    def passes(
+        self, kernel: Kernel, centres: Points, exact: bool, workers: Workers
+    ) -> Callable[[Floats, bool], Residuals]:
+        """A pass over all the rows, given coefficients and whether to subtract the targets."""
+        basis = kernel_basis(kernel, centres, workers, exact=exact)
+
+        def run(at: Floats, with_targets: bool) -> Residuals:
+            if self.whole is None:
+                return basis.residuals(
+                    self.x, at, self.y if with_targets else None, self.weights, workers
+                )
+            at = np.vstack([at[:-1], at[-1] + with_targets * self.offset])
+            return self.whole.residuals(kernel, centres, exact, at, with_targets)
+
+        return run
 
     def take(self, rows: Integers, weights: Floats | None = None) -> Self:
         """These rows, with new weights or their own."""
@@ -81,10 +107,10 @@ class Training:
         """An unbiased summary of the ridge loss, with at most `most` rows and no swaps."""
         if len(self) <= most:
             return self
-        labelled, size = self._labelled(), max(most // 16, 1)
-        target = Target.of(labelled.points, labelled.weights, size, workers, rng)
+        labelled = self._labelled()
         rounding = Rounding(
             labelled.points, labelled.loss_kernel(kernel, "ridge"), 0.5, workers, rng
         )
-        pool = rounding.condense(Masses.of(target, size), most)
-        return self.take(pool.rows, pool.weights * self.total)
+        weights = rounding.summarise(labelled.groups(), self.row_weights, most // 16, most)
+        kept = np.flatnonzero(weights)
+        return self.take(kept, weights[kept])

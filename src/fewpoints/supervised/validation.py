@@ -15,7 +15,9 @@ _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 2500, 16384
 
 def folds(rows: Training, most: int, rng: np.random.Generator) -> list[tuple[Training, Training]]:
     """About `most` rows to fit and others to judge on: one pair, or up to five for small n."""
+    mean_weight = rows.mean_weight
     rows = rows.sampled(most + min(most // 4, _MOST_HELD_OUT), rng)
+    rows = rows.with_total(len(rows) * mean_weight)
     if len(rows) < _FOLDS:
         return []
     order, length = rng.permutation(len(rows)), min(len(rows) // _FOLDS, _MOST_HELD_OUT)

@@ -12,12 +12,12 @@ from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, spans
+from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.devices import beside, namespace, nonzero, on_host
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.halving import balance
-from fewpoints.thinning.target import Target
+from fewpoints.thinning.target import Target, whole_counts
 from fewpoints.workers import Workers
 
 CHUNK = 2**15  # rows whose features are held at once, while the steps are still small
@@ -89,6 +89,34 @@ class Rounding:
         ):
             masses = self._condense_in_chunks(masses, most)
         return masses if len(masses) <= most else self._condense_together(masses, most)
+
+    def summarise(self, groups: list[Integers], weights: Floats, size: int, most: int) -> Floats:
+        """New weights, on about `most` rows or fewer, that are fine enough for a coreset of `size`.
+
+        Each group keeps its total, so no class is lost. Whole weights stay whole, so summaries
+        merge exactly. Equal rows stay apart, so a later coreset has several to choose from.
+        """
+        kept = np.zeros(len(weights))
+        for group in groups:
+            share = len(group) / len(weights)
+            own_size, own_most = max(int(size * share), 1), max(int(most * share), 64)
+            rows, own = self._summarise(group, weights[group], own_size, own_most)
+            kept[rows] = own
+        return kept
+
+    def _summarise(
+        self, rows: Integers, weights: Floats, size: int, most: int
+    ) -> tuple[Integers, Floats]:
+        if len(rows) <= most:
+            return rows, weights
+        counts = whole_counts(weights, size, self.rng)
+        total, present = int(counts.sum()), np.flatnonzero(counts > 0)
+        unit = 1 << (max(total // size, 1).bit_length() - 1)
+        # The lowest binary digit that many counts have; a few odd ones out do not set the pace.
+        digits = counts[present[scattered_rows(len(present), 1024)]]
+        step = int(np.sort(digits & -digits)[len(digits) // 10])
+        masses = self.condense(Masses(rows[present], counts[present], unit, min(step, unit)), most)
+        return masses.rows, masses.mass * (weights.sum() / total)
 
     def _condense_in_chunks(self, masses: Masses, most: int) -> Masses:
         surplus = (len(masses) - 1) // max(most, 1)

@@ -28,7 +28,7 @@ class Target:
         rng: np.random.Generator,
     ) -> Self:
         first = first_copies(points, workers)
-        own = None if weights is None else _whole_counts(weights, size, rng)
+        own = None if weights is None else whole_counts(weights, size, rng)
         counts = np.bincount(first, own, len(first)).astype(np.int64, copy=False)
         return cls(first, counts, own, int(counts.sum()))
 
@@ -64,11 +64,14 @@ def _ranks(ascending: Integers) -> Integers:
     return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)
 
 
-def _whole_counts(weights: Floats, size: int, rng: np.random.Generator) -> Integers:
+def whole_counts(weights: Floats, size: int, rng: np.random.Generator) -> Integers:
     """Weights as counts, rounded without bias and finely enough not to show in the coreset."""
+    if weights.min() == weights.max():
+        return np.ones(len(weights), np.int64)
     per_row = max(4 * len(weights) // size, 16 * math.isqrt(len(weights)), 1024)
     total = size * min(per_row, 2**62 // size**2)  # a multiple of size: no count passes its cap
-    if weights.sum() <= total and (weights == weights.round()).all():
+    is_modest = weights.sum() <= min(len(weights) * 2**24, 2**62 // size)
+    if is_modest and (weights == weights.round()).all():
         return weights.astype(np.int64)
     order, counts = rng.permutation(len(weights)), np.empty(len(weights), np.int64)
     cumulative = np.cumsum(weights[order] / weights.max())

@@ -1,0 +1,78 @@
+"""Fitting to, and predicting on, Dask collections."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from fewpoints.arrays import Floats, Points
+from fewpoints.backends import kernel_basis
+from fewpoints.backends.base import Residuals
+from fewpoints.distributed.partitions import is_dask, load_dask, map_rows
+from fewpoints.kernels import Kernel
+from fewpoints.workers import Workers
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """All the training rows, where they lie. Only sums come back from them."""
+
+    x: list[Any]
+    y: list[Any]
+    weights: list[Any]
+    n_rows: int
+    as_targets: Callable[[Any], Floats]
+
+    def residuals(
+        self, kernel: Kernel, centres: Points, exact: bool, at: Floats, with_targets: bool
+    ) -> Residuals:
+        dask, to_targets = load_dask(), self.as_targets if with_targets else None
+        task = dask.delayed(partial(_residuals, kernel, centres, exact, at, to_targets))
+        total = np.sum(dask.compute(*map(task, self.x, self.y, self.weights)), axis=0)
+        return Residuals(total[:-1], total[-1])
+
+
+def _residuals(
+    kernel: Kernel,
+    centres: Points,
+    exact: bool,
+    at: Floats,
+    as_targets: Callable[[Any], Floats] | None,
+    x: Points,
+    y: Any,
+    weights: Any,
+) -> Floats:
+    if not len(x):
+        return np.zeros((len(at) + 1, at.shape[1]))
+    workers, weights = Workers(1), None if weights is None else np.asarray(weights, float)
+    basis = kernel_basis(kernel, centres, workers, exact=exact)
+    return np.vstack(basis.residuals(x, at, as_targets and as_targets(y), weights, workers))
+
+
+def checked_features(part: Any) -> Points:
+    return check_array(part, dtype=[np.float64, np.float32], ensure_min_samples=0, input_name="X")
+
+
+def by_partition(method: Method) -> Method:
+    """Make a predicting method answer a Dask collection with a lazy Dask array."""
+
+    @wraps(method)
+    def predict(self: Any, X: Any) -> Any:
+        if not is_dask(X):
+            return method(self, X)
+        check_is_fitted(self)
+        model = copy.copy(self)
+        model.n_jobs = 1
+        unnamed = copy.copy(model)
+        vars(unnamed).pop("feature_names_in_", None)
+        example = method(unnamed, self.centres_[:1])
+        return map_rows(getattr(model, method.__name__), X, example)
+
+    return cast(Method, predict)
