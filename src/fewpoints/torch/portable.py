@@ -1,0 +1,98 @@
+"""The two steps of merged attention in plain PyTorch: any device and type, with gradients."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
+
+from fewpoints.torch.merging import Plan, Summary
+
+_HIDDEN = -30_000.0  # a score that fits float16 and, unlike -inf, leaves gradients finite
+_SCORES_AT_ONCE = {"cpu": 2**20, "cuda": 2**28}
+
+
+def add_up(
+    key: Tensor, value: Tensor, weights: Tensor, seeds: Tensor, plan: Plan
+) -> tuple[Tensor, Tensor]:
+    precise = torch.promote_types(key.dtype, torch.float32)
+    n_blocks = -(-key.shape[2] // plan.block)
+    labels = _nearest(key.detach().to(precise), seeds, plan)
+    cells = labels + torch.arange(key.shape[2], device=key.device) // plan.block * plan.clusters
+    weights = weights.to(precise)[..., None]
+    pairs = weights * torch.cat([key, value], dim=3)
+    tallies = torch.cat([weights, weights.xlogy(weights)], dim=3)
+    sums = _sum_by(pairs, cells if plan.causal else labels, n_blocks if plan.causal else 1, plan)
+    return sums, _sum_by(tallies, cells, n_blocks, plan)
+
+
+def _nearest(key: Tensor, seeds: Tensor, plan: Plan) -> Tensor:
+    heads, seeds = key.shape[:2], seeds.flatten(0, 1)
+    key = (key - key.take_along_dim(seeds[:, :1].view(*heads, 1, 1), dim=2)).flatten(0, 1)
+    centres = key.take_along_dim(seeds[..., None], dim=1)
+    lengths, labels = centres.square().sum(dim=2)[:, None], seeds.new_empty(key.shape[:2])
+    step = max(_SCORES_AT_ONCE.get(key.device.type, 2**24) // seeds.numel(), 64)
+    for start in range(0, key.shape[1], step):
+        distances = lengths.baddbmm(key[:, start : start + step], centres.mT, alpha=-2)
+        if plan.causal:
+            positions = torch.arange(start, start + distances.shape[1], device=key.device)
+            distances.masked_fill_(
+                seeds[:, None] // plan.block > positions[:, None] // plan.block, torch.inf
+            )
+        labels[:, start : start + step] = distances.min(dim=2).indices
+    return labels.view(*heads, -1)
+
+
+def _sum_by(rows: Tensor, cells: Tensor, n_blocks: int, plan: Plan) -> Tensor:
+    sums = rows.new_zeros(*rows.shape[:2], n_blocks * plan.clusters, rows.shape[3])
+    return sums.scatter_add_(2, cells[..., None].expand_as(rows), rows).unflatten(2, (n_blocks, -1))
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, valid: Tensor | None, summary: Summary, plan: Plan
+) -> Tensor:
+    (batch, heads, length, dim), key_heads, value_dim = query.shape, key.shape[1], value.shape[3]
+    # The bias rides in a spare coordinate, so fused attention needs no mask for each head.
+    width = -(-max(dim + 1, value_dim) // 8) * 8
+    query = pad(query * plan.scale, (0, 1), value=1)
+    merged_keys, values = summary.pairs.split([dim, value_dim], dim=4)
+    keys = _with_bias(merged_keys.expand(*summary.bias.shape, dim), summary.bias, width)
+    values = _widened(values, width).expand_as(keys)
+    if plan.exact_blocks:
+        bias = key.new_zeros(key.shape[:3])
+        bias = bias if valid is None else bias.masked_fill(~valid[:, None], _HIDDEN)
+        hidden = _with_bias(key.new_zeros(dim), key.new_full((), _HIDDEN), width)
+        keys = torch.cat([keys, *_windows(_with_bias(key, bias, width), hidden, plan)], dim=3)
+        values = torch.cat([values, *_windows(_widened(value, width), 0 * hidden, plan)], dim=3)
+
+    block = plan.block if plan.exact_blocks else length
+    query = pad(_widened(query, width), (0, 0, 0, -length % block))
+    # Query heads that share a key head become more rows of the same block.
+    query = query.reshape(batch * key_heads, heads // key_heads, -1, block, width).transpose(1, 2)
+    past = None
+    if plan.causal:
+        past = torch.ones(block, keys.shape[3], dtype=torch.bool, device=key.device)
+        past = past.tril(keys.shape[3] - block).repeat(heads // key_heads, 1)
+    out = scaled_dot_product_attention(
+        query.flatten(2, 3), keys.flatten(0, 1), values.flatten(0, 1), past, plan.dropout_p, scale=1
+    )
+    out = out[..., :value_dim].unflatten(2, (-1, block)).transpose(1, 2)
+    return out.reshape(batch, heads, -1, value_dim)[:, :, :length].contiguous()
+
+
+def _widened(x: Tensor, width: int) -> Tensor:
+    return pad(x, (0, width - x.shape[-1]))
+
+
+def _with_bias(keys: Tensor, bias: Tensor, width: int) -> Tensor:
+    column = bias.clamp(min=_HIDDEN).to(keys.dtype)[..., None]
+    return torch.cat([keys, _widened(column, width - keys.shape[-1])], dim=-1)
+
+
+def _windows(tokens: Tensor, filler: Tensor, plan: Plan) -> list[Tensor]:
+    """The exact blocks of every block of queries, oldest first, with `filler` beyond the ends."""
+    n_blocks, earlier = -(-tokens.shape[2] // plan.block), plan.exact_blocks - 1
+    before, after = (
+        filler.expand(*tokens.shape[:2], count, -1)
+        for count in (earlier * plan.block, -tokens.shape[2] % plan.block)
+    )
+    blocks = torch.cat([before, tokens, after], dim=2).unflatten(2, (-1, plan.block))
+    return [blocks[:, :, i : i + n_blocks] for i in range(plan.exact_blocks)]
