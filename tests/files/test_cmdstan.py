@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from fewpoints.files import read_table, write_rows
+from fewpoints.files.writing import ChosenRows
 
 HEADER = "lp__,stepsize__,mu,theta.1.1,theta.2.1\n"
 TIMING = "# \n#  Elapsed Time: 0.1 seconds (Warm-up)\n# \n"
@@ -34,29 +34,29 @@ def stan_file(folder, *settings, rows=10, header=HEADER, ending=TIMING, name="ch
         (["method = laplace"], 0),
     ],
 )
-def test_only_draws_are_read(tmp_path, settings, left_out):
-    table = read_table([stan_file(tmp_path, *settings)])
-    assert table.choose_columns() == ["mu", "theta.1.1", "theta.2.1"]
+def test_only_draws_are_read(opened, tmp_path, settings, left_out):
+    table = opened(stan_file(tmp_path, *settings))
+    assert list(table.choose()) == ["mu", "theta.1.1", "theta.2.1"]
     assert table.numbers(["mu"]).ravel().tolist() == [i / 2 for i in range(left_out, 10)]
     assert len(table.notes) == (left_out > 0)
 
 
-def test_rows_from_several_chains_keep_their_digits_and_origin(tmp_path, capsys):
+def test_rows_from_several_chains_keep_their_digits_and_origin(opened, tmp_path):
     settings = ["num_warmup = 4", "save_warmup = 1"]
     paths = [stan_file(tmp_path, *settings, name=name) for name in ("a.csv", "b.csv.gz")]
-    table = read_table(paths)
-    write_rows(table, [5, 6], [0.25, 0.75], None, ["mu"])
+    table = opened(*paths)
+    rows = ChosenRows(table, np.array([5, 6]), np.array([0.25, 0.75]))
     assert table.notes == ["left out 4 warm-up rows in each of 2 files"]
-    assert capsys.readouterr().out.splitlines() == [
+    assert rows.encoded(".csv", []).decode().splitlines() == [
         HEADER.strip() + ",source_file,source_row,weight",
         f"-7.10,nan,4.5,1e-009,-9,{paths[0]},10,0.25",
         f"-7.10,nan,2.0,1e-009,-4,{paths[1]},5,0.75",
     ]
 
 
-@pytest.mark.parametrize("ending", ["-", "-7.1,1,0.", "-7.1,1,0.5,2,3.1"])
-def test_a_line_cut_short_is_never_read(tmp_path, ending):
-    table = read_table([stan_file(tmp_path, ending=ending)])
+@pytest.mark.parametrize("ending", ["-", "-7.1,1,0.", "-7.1,1,0.5,2,3.1", "-7.1,1,0.5,2,3.1e"])
+def test_a_line_cut_short_is_never_read(opened, tmp_path, ending):
+    table = opened(stan_file(tmp_path, ending=ending))
     assert len(table) == 10
     assert table.notes == ["left out a last line that was cut short"]
 
@@ -69,15 +69,46 @@ def test_a_line_cut_short_is_never_read(tmp_path, ending):
         (["num_warmup = 20", "save_warmup = 1"], 10, "stopped before its first draw"),
     ],
 )
-def test_files_without_draws_are_refused(tmp_path, settings, rows, reason):
+def test_files_without_draws_are_refused(opened, tmp_path, settings, rows, reason):
     with pytest.raises(ValueError, match=reason):
-        read_table([stan_file(tmp_path, *settings, rows=rows)])
+        len(opened(stan_file(tmp_path, *settings, rows=rows)))
 
 
-def test_chains_of_different_models_are_refused(tmp_path):
+def test_chains_of_different_models_are_refused(opened, tmp_path):
     other = stan_file(tmp_path, header=HEADER.replace("mu", "nu"), name="other.csv")
     with pytest.raises(ValueError, match="different columns: only one has 'mu'"):
-        read_table([stan_file(tmp_path), other])
+        opened(stan_file(tmp_path), other)
+
+
+@pytest.mark.parametrize("cell", ["nan", "NaN", "+inf", "-inf"])
+def test_a_draw_that_is_not_finite_matters_only_in_a_chosen_column(opened, tmp_path, cell):
+    path = stan_file(tmp_path, "num_warmup = 4", "save_warmup = 1")
+    path.write_text(path.read_text().replace("3.5", cell))
+    table = opened(path)
+    assert table.values(table.choose(exclude=["mu"])).shape == (6, 2)
+    with pytest.raises(ValueError, match="row 8, column 'mu'"):
+        table.values(table.choose())
+
+
+def test_a_chain_that_a_spreadsheet_has_saved_still_loses_its_warm_up(opened, tmp_path):
+    path = stan_file(tmp_path, "num_warmup = 4", "save_warmup = 1")
+    path.write_text(path.read_text().replace(",", ";").replace(".", ",").replace("\n", ";\n"))
+    table = opened(path)
+    assert table.values(table.choose())["mu"].to_pylist() == [2, 2.5, 3, 3.5, 4, 4.5]
+
+
+def test_complex_numbers_and_tuples_are_chosen_by_variable(opened, tmp_path):
+    table = opened(stan_file(tmp_path, header="lp__,z.real,z.imag,pair:1,pair:2.1\n"))
+    assert list(table.choose(["pair"])) == ["pair:1", "pair:2.1"]
+    assert list(table.choose(["z"])) == ["z.real", "z.imag"]
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_warm_up_that_spans_batches_and_parts(opened, tmp_path):
+    table = opened(stan_file(tmp_path, "num_warmup = 700", "save_warmup = true", rows=2000))
+    parts = [part.numbers(["mu"]) for part in table.parts()]
+    assert len(parts) > 2
+    np.testing.assert_array_equal(np.concatenate(parts)[:, 0], np.arange(700, 2000) / 2)
 
 
 @pytest.mark.parametrize(
@@ -96,11 +127,11 @@ def test_chains_of_different_models_are_refused(tmp_path):
         ("variational.csv", 1, (1000, 2)),
     ],
 )
-def test_published_files_agree_with_numpy(data, pattern, left_out, shape):
+def test_published_files_agree_with_numpy(opened, data, pattern, left_out, shape):
     paths = sorted((data / "cmdstan").glob(pattern))
-    table = read_table(paths)
+    table = opened(*paths)
     cells = [np.genfromtxt(path, delimiter=",")[1 + left_out :, -shape[1] :] for path in paths]
-    numbers = table.numbers(table.choose_columns())
+    numbers = table.numbers(list(table.choose()))
     assert numbers.shape == shape
     np.testing.assert_array_equal(numbers, np.concatenate(cells))
 
@@ -108,6 +139,6 @@ def test_published_files_agree_with_numpy(data, pattern, left_out, shape):
 @pytest.mark.parametrize(
     ("name", "reason"), [("no_draws.csv", "no draws"), ("optimize_iterations.csv", "not draws")]
 )
-def test_published_files_without_draws_are_refused(data, name, reason):
+def test_published_files_without_draws_are_refused(opened, data, name, reason):
     with pytest.raises(ValueError, match=reason):
-        read_table([data / "cmdstan" / name])
+        len(opened(data / "cmdstan" / name))

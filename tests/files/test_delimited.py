@@ -1,11 +1,12 @@
 import gzip
-import subprocess
-import sys
+import pickle
+from datetime import datetime
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
-from fewpoints.files import read_table
+from fewpoints.files.source import Kind
 
 VALUES = [[0.5, -12.25, 3], [1.75, 0.125, 8], [-2.5, 1e-5, 4], [7.25, 40.5, 1]]
 BODY = "0.5,-12.25,3\n1.75,0.125,8\n-2.5,1e-05,4\n7.25,40.5,1\n"
@@ -18,15 +19,35 @@ def prefixed(text, *prefixes):
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(contents, **options):
+def saved(opened, tmp_path):
+    def saved(contents, **options):
         path = tmp_path / "draws.CSV"
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        table = read_table([path], **options)
-        columns = table.choose_columns()
-        return columns, table.numbers(columns).tolist()
+        return opened(path, **options)
+
+    return saved
+
+
+@pytest.fixture
+def read(saved):
+    """The names and rows of the numeric columns."""
+
+    def read(contents, **options):
+        table = saved(contents, **options)
+        kinds = table.choose()
+        values = table.values(kinds).select([n for n in kinds if kinds[n] == Kind.NUMBER])
+        return values.column_names, [list(row.values()) for row in values.to_pylist()]
 
     return read
+
+
+@pytest.fixture
+def column(saved):
+    def column(cells, **options):
+        table = saved("x,y\n" + "".join(f'0.5,"{cell}"\n' for cell in cells), **options)
+        return table.values(table.choose())["y"].to_pylist()
+
+    return column
 
 
 SAVED_AS = {
@@ -50,12 +71,14 @@ SAVED_AS = {
     "comments": "# seed 1\n" + CLEAN + "# done\n",
     "title": "Run of 3 May\n\n" + CLEAN,
     "padded title": "Run of 3 May;;\n;;\n" + EUROPEAN,
+    "units": "a,b,größe\nkg,-,m2\n" + BODY,
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "trailing delimiter below the header": "a,b,größe\n" + BODY.replace("\n", ",\n"),
     "savetxt": "# " + CLEAN.replace(",", " "),
     "pandas index": prefixed(CLEAN, ",", "7,", "2,", "9,", "0,"),
     "R row names": prefixed(CLEAN.replace(",", " "), "", '"1" ', '"2" ', '"3" ', '"4" '),
     "labels": prefixed(CLEAN, "label,", "#1,", '"x, y",', '"two\nlines",', "z,"),
+    "colours": prefixed(CLEAN, "label,", "#fff,", '5" pipe,', "#a b,", "z,"),
     "dates": prefixed(CLEAN, "day,", "01.02.2024,", "02.02.2024,", "03.02.2024,", "04.02.2024,"),
 }
 
@@ -97,7 +120,7 @@ def test_an_unclear_file_names_the_flag_that_settles_it(read, text, flag, option
     assert read(text, **options)[1] == values
 
 
-@pytest.mark.parametrize("cell", ["NaN", "+inf", "1e999", "", "NA", "oops", "#DIV/0!", "5%"])
+@pytest.mark.parametrize("cell", ["+inf", "1e999", "oops", "#DIV/0!", "5%"])
 def test_a_faulty_cell_is_named(read, cell):
     with pytest.raises(ValueError, match=r"draws\.CSV: row 2, column 'b'"):
         read(CLEAN.replace("0.125", cell))
@@ -142,30 +165,85 @@ def test_utf_8_full_of_symbols_is_still_utf_8(read):
         read("longitude,latitude,age,rooms,bedrooms,population,place\n" + rows)
 
 
-def test_a_file_of_several_blocks(tmp_path):
-    path = tmp_path / "long.csv"
-    path.write_text("x,y\n" + "".join(f"{i}.5,{-i}.{'0' * 90}\n" for i in range(90_000)) + "1,x\n")
-    table = read_table([path])
-    np.testing.assert_array_equal(table.numbers(["x"])[:-1, 0], np.arange(90_000) + 0.5)
-    cells = table.sources[0].cells(["x"], np.array([0, 89_999, 89_999]))
-    assert list(cells) == [("0.5",), ("89999.5",), ("89999.5",)]
-    with pytest.raises(ValueError, match="row 90001, column 'y'"):
-        table.numbers(table.choose_columns())
+@pytest.mark.parametrize("cell", ["", " ", "NA", "nan", "#N/A", "null", "?"])
+def test_a_blank_cell_is_missing(column, cell):
+    assert column(["1.5", cell, "2.5"]) == [1.5, None, 2.5]
 
 
-def test_reading_and_writing_do_not_import_pandas(tmp_path):
-    (tmp_path / "in.csv").write_bytes(SAVED_AS["empty rows"].encode())
-    script = """
-import pathlib, sys
-from fewpoints.files import read_table, write_rows
-assert "pyarrow" not in sys.modules
-table = read_table([pathlib.Path("in.csv")])
-table.numbers(table.choose_columns())
-write_rows(table, [1], [1.0], None, ["a"])
-assert "pandas" not in sys.modules
-"""
-    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
-    assert output.endswith(b"1.75,0.125,8,in.csv,2,1.0\n")
+def test_text_and_truth_values(column):
+    assert column(["red", " red ", "", "NA", "7"]) == ["red", "red", None, "NA", "7"]
+    assert column(["TRUE", "false", ""]) == [True, False, None]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-02", "2024-03-25"],
+        ["2024-01-02T01:00:00+01:00", "2024-03-25 00:00:00.000000000"],
+        ["02.01.2024", "25.03.2024"],
+        ["2/1/24", "25/3/24"],
+        ["01/02/2024", "03/25/2024"],
+        ["1/2/2024 12:00 AM", "3/25/2024 12:00 AM"],
+        ["2024/01/02", "2024/03/25"],
+        ["02-Jan-2024", "25-Mar-2024"],
+        ["January 2, 2024", "March 25, 2024"],
+    ],
+)
+def test_dates_however_they_are_written(column, cells):
+    assert column([*cells, ""]) == [datetime(2024, 1, 2), datetime(2024, 3, 25), None]
+
+
+def test_unclear_or_faulty_dates_are_refused(column):
+    with pytest.raises(ValueError, match="--date-format"):
+        column(["01/02/2024", "03/04/2024"])
+    assert column(["01/02/2024"], date_format="%d/%m/%Y") == [datetime(2024, 2, 1)]
+    with pytest.raises(ValueError, match="row 3, column 'y' holds 'soon'"):
+        column(["2024-01-02", "2024-01-03", "soon"])
+
+
+def test_codes_can_be_read_as_categories(saved):
+    table = saved("doors,x\n2,1.5\n4,2.5\n5+,3.5\n")
+    with pytest.raises(ValueError, match="--categorical"):
+        table.values(table.choose())
+    assert table.values(table.choose(as_text=["doors"]))["doors"].to_pylist() == ["2", "4", "5+"]
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "stored", [str.encode, lambda t: t.encode("utf-16"), lambda t: gzip.compress(t.encode())]
+)
+def test_a_file_of_many_batches(saved, line_end, stored):
+    labels = [f"é{line_end}{i}" if i > 1500 else "" for i in range(3000)]
+    rows = [f'{i}.50,"{label}"' for i, label in enumerate(labels)]
+    table = saved(stored(line_end.join(["x,label", *rows[:900], ",", "# half", *rows[900:], ""])))
+    kinds = table.choose()
+    assert len(list(table.batches(kinds))) > 10
+    for parts in [table], pickle.loads(pickle.dumps(table.parts())):
+        values = pa.concat_tables(part.values(kinds) for part in parts)
+        assert values["x"].to_pylist() == [i + 0.5 for i in range(3000)]
+        assert values["label"].to_pylist() == [label or None for label in labels]
+    ((_, _, cells),) = table.take(np.array([0, 900, 2999, 2999]))
+    assert cells["x"].to_pylist() == ["0.50", "900.50", "2999.50", "2999.50"]
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(("row", "fault"), [("1,x", "row 3001, column 'y'"), ("1", "line 3002 ")])
+def test_a_late_fault_is_placed_in_the_whole_file(saved, row, fault):
+    table = saved("x,y\n" + "1.5,2.5\n" * 3000 + f"{row}\n")
+    for part in table, table.parts()[-1]:
+        with pytest.raises(ValueError, match=fault):
+            part.values(table.choose())
+
+
+def test_a_total_is_pointed_out(saved):
+    table = saved("item,cost\ntea,1.5\nmilk,2\nTotal,3.5\n")
+    assert (len(table), table.notes) == (3, ["kept a last row that may be a total"])
+
+
+def test_an_accent_far_below_the_header(saved):
+    table = saved(("x,place\n" + f"1.5,{'a' * 200}\n" * 6000 + "2.5,Köln\n").encode("cp1252"))
+    assert table.values(table.choose())["place"][-1].as_py() == "Köln"
 
 
 @pytest.mark.parametrize(
@@ -177,19 +255,17 @@ assert "pandas" not in sys.modules
         ("mcmc/gmm_smp.csv", (500, 2)),
         ("mcmc/kilpisjarvi.csv.gz", (10000, 3)),
         ("mcmc/lotka_volterra.csv.gz", (10000, 8)),
-        ("tables/diamonds.csv.gz", (53940, 7)),
+        ("tables/diamonds.csv.gz", (53940, 10)),
         ("tables/higgs_7000.tsv.gz", (7000, 29)),
         ("tables/kin40k.csv.gz", (40000, 9)),
-        ("tables/magic_gamma.csv.gz", (19020, 10)),
+        ("tables/magic_gamma.csv.gz", (19020, 11)),
     ],
 )
-def test_published_tables(data, name, shape):
-    table = read_table([data / name])
-    assert table.numbers(table.choose_columns()).shape == shape
+def test_published_tables(opened, data, name, shape):
+    table = opened(data / name)
+    assert table.values(table.choose()).shape == shape
 
 
-def test_blank_cells_of_the_housing_table_can_be_excluded(data):
-    table = read_table([data / "tables/california_housing.csv.gz"])
-    with pytest.raises(ValueError, match="row 183, column 'total_bedrooms' is blank"):
-        table.numbers(table.choose_columns())
-    assert table.numbers(table.choose_columns(exclude=["total_bedrooms"])).shape == (20640, 8)
+def test_blank_cells_of_the_housing_table_are_missing(opened, data):
+    table = opened(data / "tables/california_housing.csv.gz")
+    assert table.values(table.choose())["total_bedrooms"].null_count == 207

@@ -1,16 +1,22 @@
 """The `fewpoints` command."""
 
 import gc
+import os
 import sys
 from typing import Annotated
 
 import typer
 
 from fewpoints import __version__
-from fewpoints.cli.thin import thin
+from fewpoints.cli.compare import Compare
+from fewpoints.cli.options import Command
+from fewpoints.cli.thin import Thin
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-app.command()(thin)
+app.command("thin")(Thin)
+app.command("compare")(Compare)
 
 
 def _show_version(asked: bool) -> None:
@@ -31,16 +37,28 @@ def _fewpoints(
 def run(arguments: list[str] | None = None) -> int:
     """Run the command, turning each refusal into a short message and an exit status."""
     try:
-        return app(arguments, prog_name="fewpoints", standalone_mode=False) or 0
+        command = app(arguments, prog_name="fewpoints", standalone_mode=False)
+        if not isinstance(command, Command):
+            return command or 0
+        command.run()
     except typer.TyperException as error:
         print(error.format_message(), file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return _refuse("interrupted.", _INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        return _PIPE_CLOSED
     except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(f"fewpoints: {where}{error.strerror or error}", file=sys.stderr)
-    except (ValueError, MemoryError) as error:
-        print(f"fewpoints: {str(error) or 'out of memory.'}", file=sys.stderr)
-    return 1
+        return _refuse(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except (ValueError, MemoryError, ImportError) as error:
+        return _refuse(str(error) or "out of memory.")
+    return 0
+
+
+def _refuse(reason: str, status: int = 1) -> int:
+    print(f"fewpoints: {reason}", file=sys.stderr)
+    return status
 
 
 def main() -> int:

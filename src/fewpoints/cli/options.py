@@ -1,28 +1,126 @@
-"""Options that say how to read files, for every command that does."""
+"""The options that every command takes. A command is a dataclass of its options, with a `run`."""
 
 import re
-from typing import Annotated
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields
+from glob import glob
+from pathlib import Path
+from typing import Annotated, Any
 
+import numpy as np
 from typer import Option
 
-Columns = Annotated[
-    list[str] | None,
-    Option(metavar="NAMES", help="Use only these columns: names or patterns, with commas between."),
-]
-Exclude = Annotated[list[str] | None, Option(metavar="NAMES", help="Do not use these columns.")]
-Delimiter = Annotated[str | None, Option(help="The separator in text files, or 'tab'.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark in text files.")]
-Header = Annotated[bool | None, Option(help="Whether text files start with column names.")]
-Skip = Annotated[int | None, Option(min=0, help="Lines to skip above the table in text files.")]
-Encoding = Annotated[str | None, Option(help="The encoding of text files.")]
-Jobs = Annotated[int | None, Option(help="Threads. [default: all cores]")]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+from fewpoints.arrays import Floats
+from fewpoints.files.arrow import as_array
+from fewpoints.files.names import earlier_weight, naturally
+from fewpoints.files.reading import Options, open_table
+from fewpoints.files.source import Kind, Kinds, Values
+from fewpoints.files.table import Table
+from fewpoints.samples.rows import Named
+
+Names = list[str] | None
+_NAMES_SHOWN = 10
 
 
-def split_names(given: list[str] | None, names: list[str]) -> list[str]:
+def names_option(help: str) -> object:
+    return Option(metavar="NAMES", help=help)
+
+
+@dataclass(kw_only=True)
+class Command(ABC):
+    columns: Annotated[Names, names_option("Use only these: names or patterns, with commas.")] = (
+        None
+    )
+    exclude: Annotated[Names, names_option("Do not use these columns.")] = None
+    categorical: Annotated[Names, names_option("Read these columns as categories.")] = None
+    group: Annotated[str | None, Option(help="The NetCDF group. [default: posterior]")] = None
+    var_names: Annotated[Names, names_option("Use only these variables; ~NAME leaves one out.")] = (
+        None
+    )
+    delimiter: Annotated[str | None, Option(help="The separator in text files, or 'tab'.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark in text files.")] = None
+    header: Annotated[bool | None, Option(help="Whether text files start with names.")] = None
+    skip: Annotated[int | None, Option(min=0, help="Lines to skip above the table.")] = None
+    encoding: Annotated[str | None, Option(help="The encoding of text files.")] = None
+    date_format: Annotated[str | None, Option(help="How dates are written: '%d/%m/%Y'.")] = None
+    effort: Annotated[float, Option(help="More time for a better result, from 1 to 100.")] = 1.0
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0
+    jobs: Annotated[int | None, Option(help="Threads. [default: all cores]")] = None
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no summary or progress.")] = False
+
+    @abstractmethod
+    def run(self) -> None: ...
+
+    @property
+    def progress(self) -> bool | None:
+        return False if self.quiet else None
+
+    def open(self, paths: Sequence[Path]) -> AbstractContextManager[Table]:
+        given = {field.name: getattr(self, field.name) for field in fields(Options)}
+        return open_table(paths, Options(**given))
+
+    def choose(self, table: Table, other_than: Sequence[str] = ()) -> Kinds:
+        as_text = split_names(self.categorical, table.names)
+        return table.choose(self.included(table), [*self.excluded(table), *other_than], as_text)
+
+    def included(self, table: Table) -> list[str]:
+        variables = (name for name in split_names(self.var_names, ()) if name[:1] != "~")
+        return [*split_names(self.columns, table.names), *variables]
+
+    def excluded(self, table: Table) -> list[str]:
+        negated = (name[1:] for name in split_names(self.var_names, ()) if name[:1] == "~")
+        return [*split_names(self.exclude, table.names), *negated]
+
+    def earlier_weights(self, table: Table) -> Floats | None:
+        """The weights in an earlier output, unless they are equal or excluded."""
+        name = earlier_weight(table.names)
+        if name is None or name in self.excluded(table):
+            return None
+        weights = table.numbers([name])[:, 0]
+        return None if np.allclose(weights, weights[0], atol=0) else weights
+
+    def given(self, *names: str) -> list[str]:
+        """The flags, among these options, that were set to something other than their default."""
+        changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        changed = (name for name in changed if getattr(self, name) is not False)
+        return [f"--{name.replace('_', '-')}" for name in changed if name in names]
+
+    def say(self, *notes: str) -> None:
+        if not self.quiet:
+            for note in notes:
+                print(f"{note[0].upper()}{note[1:]}.", file=sys.stderr)
+
+
+def split_names(given: Names, names: Sequence[str]) -> list[str]:
     """Split at commas, except within a column's own name, such as ``Z[1,2]``."""
     return [
         part.strip()
         for text in given or ()
         for part in ([text] if text in names else re.split(r",(?![^\[]*\])", text))
     ]
+
+
+def expanded(paths: Sequence[Path]) -> list[Path]:
+    """Expand quoted patterns, with which one argument can name several chains."""
+
+    def matches(path: Path) -> list[str]:
+        return [] if path.exists() else sorted(glob(str(path)), key=naturally)  # noqa: PTH207
+
+    return [Path(name) for path in paths for name in matches(path) or [str(path)]]
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = [name or "(unnamed)" for name in names]
+    if len(shown) > _NAMES_SHOWN:
+        shown[_NAMES_SHOWN - 2 : -1] = ["..."]
+    return f"{len(names):,} column{'s' * (len(names) > 1)}: {', '.join(shown)}"
+
+
+def as_sample(values: Values, kinds: Kinds) -> Any:
+    """Draws go to the library as an array, and a table, which may have blanks, as a table."""
+    if isinstance(values, np.ndarray) or set(kinds.values()) == {Kind.FINITE}:
+        return Named(as_array(values), list(kinds))
+    return values

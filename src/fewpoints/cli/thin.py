@@ -1,83 +1,126 @@
 """`fewpoints thin`."""
 
 import sys
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Option
+from typing import Any
 
 from fewpoints import api
-from fewpoints.cli import options
-from fewpoints.files import check_output, read_table, write_rows
-from fewpoints.kernels.choice import NAMED_KERNELS
-from fewpoints.thinning.methods import Method
+from fewpoints.arrays import Floats
+from fewpoints.cli import streaming
+from fewpoints.cli.options import as_sample, expanded, listed, split_names
+from fewpoints.cli.scores import Scored, from_columns, from_diagnostics, from_files
+from fewpoints.cli.thin_options import IN_MEMORY, SCORES, UNSUPERVISED, ThinOptions
+from fewpoints.coreset import Coreset
+from fewpoints.files.cmdstan import unconstrained_parameters
+from fewpoints.files.names import earlier_weight, in_order
+from fewpoints.files.outputs import write_together
+from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.table import Table
+from fewpoints.files.writing import ChosenRows, check_format
+from fewpoints.samples.rows import Named
 
-_NAMES_SHOWN = 8
 
-
-def thin(
-    files: Annotated[
-        list[Path],
-        Argument(help="CmdStan CSV, CSV, TSV (also gzipped) or .npy; one for each chain."),
-    ],
-    size: Annotated[
-        int | None, Option("--size", "-n", help="Rows to keep. [default: the root of their number]")
-    ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Where rows go. [default: standard output]")
-    ] = None,
-    seed: options.Seed = 0,
-    columns: options.Columns = None,
-    exclude: options.Exclude = None,
-    kernel: Annotated[
-        str | None,
-        Option(
-            help=f"One of {', '.join(NAMED_KERNELS)}. [default: Gaussian, with means and spreads]"
-        ),
-    ] = None,
-    method: Annotated[Method, Option(help="The default, or a published algorithm.")] = "auto",
-    split_kernel: Annotated[str | None, Option(help="target, root, power or kt+.")] = None,
-    g: Annotated[int, Option("-g", "--g", help="The oversampling of compress++.")] = 4,
-    delta: Annotated[float, Option(help="The failure probability of the halving.")] = 0.5,
-    jobs: options.Jobs = None,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no summary or progress.")] = False,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    skip: options.Skip = None,
-    encoding: options.Encoding = None,
-) -> None:
+class Thin(ThinOptions):
     """Write the rows that best stand in for all the rows of FILES."""
-    if output is not None:
-        check_output(output, files)
-    table = read_table(
-        files, delimiter=delimiter, decimal=decimal, header=header, skip=skip, encoding=encoding
-    )
-    used = table.choose_columns(*(options.split_names(o, table.names) for o in (columns, exclude)))
-    core = api.thin(
-        table.numbers(used),
-        size,
-        kernel=kernel,
-        split_kernel=split_kernel,
-        method=method,
-        g=g,
-        delta=delta,
-        n_jobs=jobs,
-        progress=False if quiet else None,
-        rng=seed,
-    )
-    write_rows(table, core.indices, core.weights, output, used)
-    if not quiet:
-        carried = sorted(set(table.names) - set(used), key=table.names.index)
-        lines = [f"{note[0].upper()}{note[1:]}." for note in table.notes]
-        lines.append(f"Thinned on {_listed(used)}.")
-        if carried:
-            lines.append(f"Did not thin on {_listed(carried)}.")
-        print(*lines, core.report(n_jobs=jobs), sep="\n", file=sys.stderr)
 
+    def run(self) -> None:
+        self.check()
+        with self.open(self.files) as table:
+            kinds, targets = self._kinds(table), self._target_kinds(table)
+            check_format(self.extension, table, kinds | targets)
+            core = self._thin(table, kinds, targets)
+            used = [*kinds] if self.diagnostics else [*core.columns, *targets]
+            rows = ChosenRows(table, core.indices, core.weights).encoded(self.extension, used)
 
-def _listed(names: list[str]) -> str:
-    shown = [name or "(unnamed)" for name in names]
-    if len(shown) > _NAMES_SHOWN:
-        shown[_NAMES_SHOWN - 2 : -1] = ["..."]
-    return f"{len(names):,} column{'s' * (len(names) > 1)}: {', '.join(shown)}"
+        contents = {self.output: rows}
+        work: dict[str, Any] = {"n_jobs": self.jobs, "progress": self.progress}
+        report = core.report(**work) if self.json or not self.quiet else None
+        if self.json and report:
+            contents[self.json] = f"{report.to_json()}\n".encode()
+        if self.report:
+            contents[self.report] = core.to_html(**work).encode()
+        write_together(contents)
+
+        scale = " (unconstrained)" if self.diagnostics else ""
+        self.say(*table.notes, f"thinned on {listed([*core.columns, *targets])}{scale}")
+        if carried := sorted(set(table.names) - set(used), key=table.names.index):
+            self.say(f"did not thin on {listed(carried)}")
+        if report and not self.quiet:
+            print(report.summary(), file=sys.stderr)
+
+    def _thin(self, table: Table, kinds: Kinds, targets: Kinds) -> Coreset:
+        options: dict[str, Any] = {"kernel": self.kernel, "effort": self.effort, "rng": self.seed}
+        options |= {"n_jobs": self.jobs, "progress": self.progress}
+        options["columns"] = list(kinds) if self.included(table) else None
+        weights = self._sample_weights(table)
+        needs = self.given(*IN_MEMORY) + ["the input's weights"] * (weights is not None)
+        is_large = self.stream is None and streaming.is_needed(table, kinds, needs)
+        if not (self.scheduler or self.stream or is_large):
+            return self._in_memory(table, kinds, targets, sample_weight=weights, **options)
+        if needs:
+            raise ValueError(
+                f"The input is read in batches, which cannot honour {needs[0]}. "
+                "Do without it, or give --no-stream if the rows fit in memory."
+            )
+        options["weights"] = self.weights
+        if self.scheduler:
+            return streaming.on_cluster(
+                table, kinds, self.size, scheduler=self.scheduler, **options
+            )
+        return streaming.in_batches(table, kinds, self.size, **options)
+
+    def _in_memory(self, table: Table, kinds: Kinds, targets: Kinds, **options: Any) -> Coreset:
+        options["device"] = self.device
+        if self.given(*SCORES):
+            scored = self._scored(table, kinds)
+            sample = Named(scored.draws, scored.names)
+            options |= {"scores": scored.scores, "columns": scored.names}
+        else:
+            sample = as_sample(table.values(kinds | targets), kinds | targets)
+        if targets:
+            options |= {"loss": self.loss, "task": self.task}
+            return api.thin_supervised(sample, list(targets), self.size, **options)
+        options |= {name: getattr(self, name) for name in UNSUPERVISED}
+        return api.thin(sample, self.size, **options)
+
+    def _kinds(self, table: Table) -> Kinds:
+        if unconstrained_parameters(table.names) and not self.columns:
+            raise ValueError(
+                f"{table.sources[0].label} is a diagnostic file. Give the chains as FILES, "
+                "and this with --diagnostics."
+            )
+        roles = [*(self.target or ()), *(self.scores or ()), *filter(None, [self.sample_weight])]
+        return self.choose(table, other_than=split_names(roles, table.names))
+
+    def _sample_weights(self, table: Table) -> Floats | None:
+        if self.sample_weight is None:
+            name, weights = earlier_weight(table.names), self.earlier_weights(table)
+        else:
+            name, *more = in_order([self.sample_weight], table.names)
+            if more:
+                raise ValueError(f"--sample-weight matches {name!r} and {more[0]!r}; name one.")
+            weights = table.numbers([name])[:, 0]
+        if weights is not None and weights.min() < 0:
+            raise ValueError(f"Column {name!r} holds negative weights, which cannot be thinned.")
+        if weights is not None:
+            table.remarks.append(f"weighted the rows by column {name!r}")
+        return weights
+
+    def _target_kinds(self, table: Table) -> Kinds:
+        if not self.target:
+            return {}
+        lists = self.target, self.categorical
+        targets, as_text = (split_names(given, table.names) for given in lists)
+        kinds = table.choose(targets, as_text=as_text)
+        return {name: Kind.FINITE if kind == Kind.NUMBER else kind for name, kind in kinds.items()}
+
+    def _scored(self, table: Table, kinds: Kinds) -> Scored:
+        if self.diagnostics:
+            with self.open(expanded(self.diagnostics)) as diagnostics:
+                return from_diagnostics(table, diagnostics)
+        ordered = in_order(self.included(table), table.names) or list(kinds)
+        names = [name for name in ordered if kinds.get(name) in (Kind.NUMBER, Kind.FINITE)]
+        if self.scores_file:
+            with self.open(expanded(self.scores_file)) as gradients:
+                return from_files(table, names, gradients)
+        score_names = in_order(split_names(self.scores, table.names), table.names)
+        return from_columns(table, names, score_names)

@@ -1,107 +1,144 @@
-"""A text file's cells, kept as written and turned into numbers on request."""
+"""What a column of text is meant to hold, and its values."""
 
-import math
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import suppress
+from itertools import product
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .spelling import COMMA_NUMBER, DOTTED_DATE, MISSING, NUMBER, NUMBER_LIKE, is_spelled
-from .table import Numbers, Rows, split_rows
+from .arrow import first_true, null_where
+from .source import Kind, faulty_cell
+from .spelling import (
+    BOOLEAN,
+    COMMA_NUMBER,
+    DATE_LIKE,
+    ISO_DATE,
+    MISSING,
+    NUMBER,
+    NUMBER_LIKE,
+    is_spelled,
+)
+
+_CELLS_TO_INSPECT = 400
+_DAYS = [
+    f"{a}{s}{b}{s}{y}" for s in "/-" for a, b in [("%d", "%m"), ("%m", "%d")] for y in ("%y", "%Y")
+]
+_DAYS += ["%d.%m.%y", "%d.%m.%Y", "%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d"]
+_DAYS += ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y"]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 
 
-def spelled(pattern: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.match_substring_regex(column, rf"^\s*(?:{pattern})\s*$")
+def kind_of(name: str, cells: pa.Array, date_format: str | None) -> str | None:
+    """Go by the majority of the filled cells, so that a stray one is a fault and not a category."""
+    with suppress(pa.ArrowInvalid):  # Patterns are slow for a model with thousands of columns.
+        cells.cast(pa.float64())
+        return Kind.NUMBER
+    some = _filled(cells[:: len(cells) // _CELLS_TO_INSPECT + 1]).drop_null()
+    if len(some) < _CELLS_TO_INSPECT / 4:
+        some = _filled(cells).drop_null()
+    if not len(some):
+        return None
+
+    def mostly(condition: pa.Array) -> bool:
+        return bool(2 * condition.true_count >= len(some))
+
+    if date_format and mostly(_dates(some, date_format).is_valid()):
+        return date_format
+    if mostly(_spelled(ISO_DATE, some)):
+        return Kind.DATE
+    if mostly(_spelled(DATE_LIKE, some)):
+        return _date_format(name, _filled(cells.unique()).drop_null())
+    if mostly(_spelled(NUMBER_LIKE, some)):
+        return Kind.NUMBER
+    return Kind.BOOLEAN if pc.all(_spelled(BOOLEAN, _filled(cells))).as_py() else Kind.TEXT
 
 
-class TextSource:
-    """The rows of a delimited file."""
+def values_of(name: str, cells: pa.Array, kind: str, decimal: str, first_row: int) -> pa.Array:
+    """Convert cells, with null for the missing ones, or name the first that does not fit."""
+    if kind == Kind.TEXT:
+        return null_where(_spelled("", cells), pc.utf8_trim_whitespace(cells)).dictionary_encode()
+    filled = _filled(cells)
+    if kind in (Kind.NUMBER, Kind.FINITE):
+        values = _numbers(filled, decimal)
+    elif kind == Kind.BOOLEAN:
+        values = _only(BOOLEAN, filled).cast(pa.bool_())
+    else:
+        values = _iso_dates(filled) if kind == Kind.DATE else _dates(filled, kind)
+    faults = values.is_null()
+    row = first_true(faults if kind == Kind.FINITE else pc.and_(faults, filled.is_valid()))
+    if row is not None:
+        raise faulty_cell(first_row + row, name, *_fault(cells[row].as_py(), kind))
+    return values
 
-    def __init__(
-        self, path: Path, cells: pa.Table, decimal: str, rows_left_out: int, notes: list[str]
-    ) -> None:
-        self.path = path
-        self.names: list[str] = cells.column_names
-        self.rows_left_out = rows_left_out
-        self.notes = notes
-        self._cells = cells
-        self._decimal = decimal
 
-    def __len__(self) -> int:
-        return len(self._cells)
+def as_written(cells: pa.Array, decimal: str) -> pa.Array:
+    """Give numbers their own digits, with a decimal point and no padding."""
+    if decimal == ",":
+        cells = pc.if_else(_spelled(COMMA_NUMBER, cells), _with_points(cells), cells)
+    return pc.replace_substring_regex(cells, rf"^\s*({NUMBER})\s*$", r"\1")
 
-    def is_numeric(self, name: str) -> bool:
-        column = self._cells[name]
-        if np.isfinite(self._floats(column.chunk(0)[:100])).all() and len(column.chunk(0)):
-            return True
-        numbers, dates, missing = (
-            pc.sum(spelled(pattern, column)).as_py()
-            for pattern in (NUMBER_LIKE, DOTTED_DATE, MISSING)
+
+def _spelled(pattern: str, cells: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(cells, rf"^\s*(?:{pattern})\s*$")
+
+
+def _only(pattern: str, cells: pa.Array) -> pa.Array:
+    return null_where(pc.invert(_spelled(pattern, cells)), cells)
+
+
+def _filled(cells: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(cells)
+    return null_where(_spelled(MISSING, trimmed), trimmed)
+
+
+def _with_points(cells: pa.Array) -> pa.Array:
+    # Beside decimal commas a point marks thousands, so it must not convert.
+    return pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+
+
+def _numbers(cells: pa.Array, decimal: str) -> pa.Array:
+    numbers = _only(NUMBER, _with_points(cells) if decimal == "," else cells).cast(pa.float64())
+    return null_where(pc.invert(pc.is_finite(numbers)), numbers)
+
+
+def _iso_dates(cells: pa.Array) -> pa.Array:
+    """Times without a zone count as UTC, and digits beyond microseconds are dropped."""
+    cells = _only(ISO_DATE, cells)
+    for old, new in [
+        (r"^.{10}$", r"\0T00:00"),
+        (r"(\.\d{6})\d+", r"\1"),
+        (r"^.{11}[\d:.]+$", r"\0Z"),
+    ]:
+        cells = pc.replace_substring_regex(cells, old, new)
+    return cells.cast(pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
+
+
+def _dates(cells: pa.Array, date_format: str) -> pa.Array:
+    return pc.strptime(cells, date_format, "us", error_is_null=True).cast(pa.timestamp("us"))
+
+
+def _date_format(name: str, cells: pa.Array) -> str:
+    """Choose the format that reads the most cells, unless day and month could be swapped."""
+    readings = {day + time: _dates(cells, day + time) for day, time in product(_DAYS, _TIMES)}
+    best = min(readings, key=lambda date_format: readings[date_format].null_count)
+    if 2 * readings[best].null_count > len(cells):
+        return Kind.TEXT
+    swapped = readings.get(f"%m{best[2]}%d{best[5:]}") if best.startswith("%d") else None
+    if swapped and swapped.null_count == readings[best].null_count and swapped != readings[best]:
+        raise ValueError(
+            f"dates such as {cells[0].as_py()!r} in column {name!r} may start with the day or the "
+            f"month. Give --date-format, such as '{best}'."
         )
-        return bool(2 * (numbers - dates) >= max(1, len(column) - missing))
+    return best
 
-    def numbers(self, names: Sequence[str], rows: Rows | None = None) -> Numbers:
-        batches = list(self._batches(names, rows))
-        starts = np.cumsum([0, *map(len, batches)])
-        values = np.empty((starts[-1], len(names)))
 
-        def convert(batch: pa.RecordBatch, start: int) -> None:
-            block = np.array([self._floats(column) for column in batch.columns]).T
-            if not np.isfinite(block).all():
-                row, column = map(int, np.argwhere(~np.isfinite(block))[0])
-                raise self._faulty_cell(start + row, names[column], batch[column][row].as_py())
-            values[start : start + len(batch)] = block
-
-        if len(batches) == 1:
-            convert(batches[0], 0)
-        else:
-            with ThreadPoolExecutor(pa.cpu_count()) as pool:
-                list(pool.map(convert, batches, starts))
-        return values
-
-    def cells(self, names: Sequence[str], rows: Rows) -> Iterator[Sequence[str]]:
-        for batch in self._batches(names, rows):
-            yield from zip(*map(self._as_written, batch.columns), strict=True)
-
-    def _batches(self, names: Sequence[str], rows: Rows | None) -> Iterator[pa.RecordBatch]:
-        batches = [batch for batch in self._cells.select(names).to_batches() if len(batch)]
-        if rows is None:
-            yield from batches
-            return
-        # Table.take would join all batches first, and pyarrow.array would import pandas.
-        for part, within in split_rows(rows, map(len, batches)):
-            indices = pa.Array.from_buffers(pa.int64(), len(within), [None, pa.py_buffer(within)])
-            yield batches[part].take(indices)
-
-    def _as_written(self, column: pa.Array) -> list[str]:
-        """Give cells their own digits, with a decimal point and no padding."""
-        column = pc.replace_substring_regex(column, rf"^\s+({NUMBER})\s*$", r"\1")
-        cells: list[str] = column.to_pylist()
-        if self._decimal == ".":
-            return cells
-        return [c.strip().replace(",", ".") if is_spelled(COMMA_NUMBER, c) else c for c in cells]
-
-    def _floats(self, column: pa.Array) -> Numbers:
-        """Convert cells to numbers, with NaN for any that is not one."""
-        if self._decimal == ",":
-            # Beside decimal commas a point marks thousands, so it must not convert.
-            column = pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
-        if len(column) and column[0].as_py().startswith(" "):
-            column = pc.ascii_trim_whitespace(column)
-        try:
-            return np.from_dlpack(column.cast(pa.float64()))  # to_numpy would import pandas.
-        except pa.ArrowInvalid:
-            cells = column.to_pylist()
-            return np.array([float(c) if is_spelled(NUMBER, c) else math.nan for c in cells])
-
-    def _faulty_cell(self, row: int, name: str, cell: str) -> ValueError:
-        fault = f"holds {cell[:40]!r}, not a finite number" if cell.strip() else "is blank"
-        misspelled = is_spelled(NUMBER_LIKE, cell) and any(map(str.isdigit, cell))
-        remedy = "Save plain numbers, check --decimal" if misspelled else "Correct it"
-        return ValueError(
-            f"{self.path}: row {self.rows_left_out + row + 1}, column {name!r} {fault}. "
-            f"{remedy}, or leave the column out with --exclude."
-        )
+def _fault(cell: str, kind: str) -> tuple[str, str]:
+    """Say what is wrong with a cell, and what to do."""
+    if not cell.strip():
+        return "is blank", "Fill it in"
+    holds = f"holds {cell[:40]!r}, not"
+    if kind in (Kind.NUMBER, Kind.FINITE) and is_spelled(NUMBER_LIKE, cell):
+        is_dressed = any(map(str.isdigit, cell))
+        remedy = "Save plain numbers, check --decimal" if is_dressed else "Correct it"
+        return f"{holds} {Kind.FINITE}", remedy
+    return f"{holds} {kind}", "Correct it" + ", give --categorical" * (kind != Kind.FINITE)

@@ -32,3 +32,11 @@ def rows_before_draws(settings: dict[str, str]) -> tuple[int, str]:
     iterations = int(settings.get("num_warmup", settings.get("warmup", 1000)))  # RStan: "warmup"
     rows = len(range(0, iterations, int(settings.get("thin", 1))))
     return rows, f"{rows} warm-up rows"
+
+
+def unconstrained_parameters(names: Sequence[str]) -> list[str]:
+    """Name the parameters of a diagnostic file, which their p_ and g_ columns follow; else none."""
+    columns = [name for name in names if not name.endswith("__")]
+    parameters = columns[: len(columns) // 3]
+    expected = [prefix + name for prefix in ("", "p_", "g_") for name in parameters]
+    return parameters if columns == expected and "lp__" in names else []

@@ -1,111 +1,227 @@
-"""Read CmdStan and plain delimited files with one strict parser."""
+"""CmdStan and plain delimited files, read in blocks by one strict parser."""
 
+import math
 import re
-from functools import cache, reduce
-from pathlib import Path
+import zlib
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from . import cmdstan
-from .cells import TextSource, spelled
-from .layout import Hints, Layout, cmdstan_layout, find_layout, is_filler
-from .text import Text
+from fewpoints.arrays import Integers
+
+from . import cmdstan, source
+from .arrow import arrow_buffer
+from .cells import as_written, kind_of, values_of
+from .layout import FILLER, Hints, Layout, cmdstan_layout, find_layout, is_filler, split_line
+from .source import Kind, Kinds, rows_per_batch, rows_within
+from .text import Lines, Text
 
 # Keeps quoted text; drops spaces at either end of a line and all but one between values.
 _ALIGNMENT = re.compile(rb'("[^"\n]*")|(?<![^\r\n ]) +| +(?![^\r\n])')
+_IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
+_TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\b")
+_USUALLY_MISSING = ["", "NA", "NaN", "nan"]
+_MOST_THREADS = 8
 
 
-def read_delimited(path: Path, hints: Hints, encoding: str | None) -> TextSource:
-    text = Text.open(path)
-    with text.file:
-        from_stan = text.head.startswith(b"# stan_version") and b"__," in text.head
-        encoding = encoding or ("utf_8" if from_stan else text.guess_encoding())
-        text = text.decoded(encoding)
-        lines = text.first_lines((hints.skip or 0) + 1000)
-        settings = cmdstan.read_settings(lines)
-        layout = cmdstan_layout(lines) if from_stan else find_layout(lines, hints)
-        if layout.delimiter == " " and re.search(rb"(?m)^ |  | \r?$", text.head):
-            text = Text.of(_ALIGNMENT.sub(rb"\1", text.contents()))
-        end, notes = _end_of_whole_lines(text, layout, always_ends_lines=bool(settings))
-        cells = _without_empty_rows(_parse(text, layout, end))
+@dataclass
+class TextSource:
+    label: str
+    text: Text
+    layout: Layout
+    hints: Hints
+    notes: list[str]
+    is_stan: bool
+    is_chain: bool
+    rows_left_out: int
+    expected_rows: int
+    block_size: int
+    row_count: int | None = None
+    names: list[str] = field(init=False)
+    has_types = False
 
-    left_out, description = cmdstan.rows_before_draws(settings)
-    if len(cells) <= left_out:
-        reason = ": the run stopped before its first draw" if len(cells) else ""
-        raise ValueError(f"the file has no {'draws' if settings else 'rows'}{reason}.")
-    if left_out:
-        notes.append(f"left out {description}")
-    notes.extend(layout.notes)
-    if encoding == "cp1252":
-        notes.append("read the text as Windows-1252")
-    return TextSource(path, cells.slice(left_out), layout.decimal, left_out, notes)
+    def __post_init__(self) -> None:
+        self.names = self.layout.names
 
+    def __len__(self) -> int:
+        return self.row_count or sum(len(lines) for _, lines in self._blocks())
 
-def _end_of_whole_lines(
-    text: Text, layout: Layout, always_ends_lines: bool
-) -> tuple[int, list[str]]:
-    line = text.unended_line()
-    if is_filler(line.decode(errors="replace")):
-        return text.size, []
-    # With a quotation mark, it may only be the end of a row that spans several lines.
-    short = b'"' not in line and line.count(layout.delimiter.encode()) + 1 < len(layout.names)
-    if short or always_ends_lines:
-        return text.size - len(line), ["left out a last line that was cut short"]
-    return text.size, ["kept a last line that has no line end"]
+    def kinds(self, names: Sequence[str]) -> Kinds:
+        kinds: dict[str, str] = {}
+        for _, lines in self._blocks():
+            cells = self._cells(lines, [name for name in names if name not in kinds])
+            for name, column in zip(cells.column_names, cells.columns, strict=True):
+                if kind := kind_of(name, column.combine_chunks(), self.hints.date_format):
+                    kinds[name] = Kind.FINITE if self.is_stan and kind == Kind.NUMBER else kind
+            if len(kinds) == len(names):
+                break
+        return kinds
 
+    def batches(self, kinds: Kinds, whole: bool) -> Iterator[pa.Table]:
+        threads = min(pa.cpu_count(), _MOST_THREADS)
+        waiting: deque[Future[pa.Table]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for start, lines in self._blocks():
+                waiting.append(pool.submit(self._values, lines, kinds, self.rows_left_out + start))
+                if len(waiting) > threads:
+                    yield waiting.popleft().result()
+            yield from (batch.result() for batch in waiting)
 
-def _parse(text: Text, layout: Layout, end: int) -> pa.Table:
-    """Split the rows into cells, all left as text so that no digit changes."""
-    start = text.offset_after(layout.lines_before_data)
-    if start >= end:
-        return pa.Table.from_batches([], pa.schema([]))
-    try:
+    def take(self, rows: Integers) -> pa.Table:
+        chosen = (lines[rows_within(rows, start, len(lines))] for start, lines in self._blocks())
+        cells = pa.concat_tables(self._cells(lines, self.names) for lines in chosen if len(lines))
+        columns = cells.combine_chunks().columns
+        return pa.table([as_written(c, self.layout.decimal) for c in columns], names=self.names)
+
+    def parts(self) -> list[Self]:
+        if not self.text.is_seekable:
+            return [self]
+        parts: list[Self] = []
+        for start, lines in self._blocks():
+            if not parts or len(parts[-1]) * len(self.names) >= source.CELLS_PER_PART:
+                first, before = lines.offset + int(lines.starts[0]), int(lines.numbers[0]) - 1
+                text = replace(self.text, start=first, lines_before=before)
+                parts.append(replace(self, text=text, rows_left_out=self.rows_left_out + start))
+                parts[-1].row_count = 0
+            part = parts[-1]
+            part.text = replace(part.text, stop=lines.offset + int(lines.ends[-1]))
+            part.row_count = part.expected_rows = (part.row_count or 0) + len(lines)
+        return parts
+
+    def _blocks(self) -> Iterator[tuple[int, Lines]]:
+        """Give the lines that are rows, with the count of those before each block."""
+        start = first = -self.rows_left_out if self.text.start == 0 else 0
+        for block in self.text.blocks(self.block_size):
+            lines = self._without_filler(block[block.numbers > self.layout.lines_before_data])
+            if lines.is_unended and len(lines) and self._is_cut_short(*lines):
+                break
+            if start + len(lines) > 0 and len(lines):
+                last = lines[-1:]
+                yield max(start, 0), lines[max(-start, 0) :]
+            start += len(lines)
+        if start <= 0:
+            reason = ": the run stopped before its first draw" if start > first else ""
+            raise ValueError(f"the file has no {'draws' if self.is_stan else 'rows'}{reason}.")
+        if any(map(_TOTAL.match, last)):
+            self.notes.append("kept a last row that may be a total")
+        self.row_count = start
+
+    def _without_filler(self, lines: Lines) -> Lines:
+        codes = np.frombuffer(lines.block, np.uint8)
+        first, second = codes[lines.starts], codes[np.minimum(lines.starts + 1, lines.ends - 1)]
+        suspect = _IS_FILLER[first] & _IS_FILLER[second] | (first == ord("#"))
+        suspect |= np.isin(first, [ord(" "), ord("\t")]) & (second == ord("#"))
+        is_row = np.ones(len(lines), bool)
+        is_row[suspect] = [not is_filler(line) or self._is_tag(line) for line in lines[suspect]]
+        return lines[is_row]
+
+    def _is_tag(self, line: str) -> bool:
+        """Tell a row that starts with a tag or a colour, such as #ff0000, from a comment."""
+        return not self.is_stan and "#" in line and self._width(line) == len(self.names) > 1
+
+    def _is_cut_short(self, unended: str) -> bool:
+        is_cut = self.is_stan or self._width(unended) < len(self.names)
+        note = "left out a last line that was cut short"
+        self.notes.append(note if is_cut else "kept a last line that has no line end")
+        return is_cut
+
+    def _width(self, line: str) -> int:
+        return len(split_line(line, self.layout.delimiter))
+
+    def _values(self, lines: Lines, kinds: Kinds, first_row: int) -> pa.Table:
+        """Let the parser convert numbers, which is fastest, and look at their text if it cannot."""
+        numeric = {name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.FINITE)}
+        try:
+            cells = self._parse(lines, {n: "float64" if n in numeric else "string" for n in kinds})
+            is_clean = all(
+                pc.all(pc.is_finite(cells[n]), skip_nulls=kinds[n] == Kind.NUMBER).as_py()
+                for n in numeric
+            )
+        except pa.ArrowInvalid:
+            is_clean = False
+        if not is_clean:
+            cells, numeric = self._cells(lines, list(kinds)), set()
+        columns = [
+            column
+            if name in numeric
+            else values_of(name, column.combine_chunks(), kind, self.layout.decimal, first_row)
+            for (name, kind), column in zip(kinds.items(), cells.columns, strict=True)
+        ]
+        return pa.table(columns, names=list(kinds))
+
+    def _cells(self, lines: Lines, names: Sequence[str]) -> pa.Table:
+        try:
+            return self._parse(lines, dict.fromkeys(names, "string"))
+        except pa.ArrowInvalid as error:
+            for number, line in zip(lines.numbers, lines, strict=True):
+                if (width := self._width(line)) != len(self.names):
+                    raise ValueError(
+                        f"line {number} ({line[:30]!r}) has {width} values where {len(self.names)} "
+                        "are expected. Correct it, or check --delimiter and --skip."
+                    ) from error
+            cause = str(error).splitlines()[0][:120]
+            raise ValueError(f"{cause}; check --encoding and --delimiter.") from error
+
+    def _parse(self, lines: Lines, types: Mapping[str, str]) -> pa.Table:
+        text, delimiter = lines.joined(), self.layout.delimiter
+        if delimiter == " " and (text[:1] == b" " or re.search(rb" (?:[ \r\n]|(?<=\n ))", text)):
+            text = _ALIGNMENT.sub(rb"\1", text)
         cells = pyarrow.csv.read_csv(
-            text.file.get_stream(start, end - start),
+            arrow_buffer(text),
             pyarrow.csv.ReadOptions(
-                column_names=layout.names, block_size=min(4 * len(text.head), 1 << 30)
+                column_names=self.names, use_threads=False, block_size=len(text) + 1
             ),
-            _parse_options(layout.delimiter, quoted=b'"' in text.head),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in text),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=_USUALLY_MISSING,
+                decimal_point=self.layout.decimal,
+            ),
         )
-    except pa.ArrowInvalid as error:
-        raise ValueError(_explain(str(error), text, start)) from error
-    if len(cells) and cells.columns[-1][-1].as_py().endswith(("\n", "\r")):
-        raise ValueError(f"a quotation mark in row {len(cells)} is never closed.")
-    return cells
-
-
-# Cached to outlive PyArrow's threads: one that frees the handler as Python exits aborts it.
-@cache
-def _parse_options(delimiter: str, quoted: bool) -> pyarrow.csv.ParseOptions:
-    return pyarrow.csv.ParseOptions(
-        delimiter=delimiter,
-        newlines_in_values=quoted,
-        invalid_row_handler=lambda row: "skip" if is_filler(row.text) else "error",
-    )
-
-
-def _explain(error: str, text: Text, start: int) -> str:
-    """Reword the parser's error, and find the line, which it does not count."""
-    ragged = re.search(r"Expected (\d+) columns, got (\d+): (.*?)( \.\.\.)?$", error, re.MULTILINE)
-    if not ragged:
-        return f"{error.splitlines()[0][:120]}; check --encoding and --delimiter."
-    expected, actual, row, shortened = ragged.groups()
-    contents = text.contents()
-    pattern = rb"(?<![^\r\n])" + re.escape(row.encode()) + (b"" if shortened else rb"(?![^\r\n])")
-    place = re.compile(pattern).search(contents, start)
-    line = f"line {len(contents[: place.start()].splitlines()) + 1}" if place else "a line"
-    return (
-        f"{line} ({row[:30]!r}) has {actual} values where {expected} are expected. "
-        "Correct it, or check --delimiter and --skip."
-    )
-
-
-def _without_empty_rows(cells: pa.Table) -> pa.Table:
-    """Drop rows of delimiters alone, which spreadsheets save for empty rows."""
-    if not len(cells) or not pc.any(spelled("", cells.column(0))).as_py():
+        if len(cells) != len(lines):
+            raise ValueError(f"a quotation mark after line {lines.numbers[0]} is out of place.")
         return cells
-    empty = reduce(pc.and_, (spelled("", column) for column in cells.columns))
-    return cells.filter(pc.invert(empty))
+
+
+def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
+    head = _first_lines(text, (hints.skip or 0) + 1000)
+    settings = cmdstan.read_settings(head)
+    layout = (settings and cmdstan_layout(head)) or find_layout(head, hints)
+    left_out, description = cmdstan.rows_before_draws(settings)
+    notes = [f"left out {description}"] * (left_out > 0) + list(layout.notes)
+    if text.encoding == "cp1252":
+        notes.append("read the text as Windows-1252")
+
+    sample = "\n".join(last := head[layout.lines_before_data :][-200:]).encode() + b"\n"
+    line_length = len(sample) / max(len(last), 1)
+    expansion = len(sample) / len(zlib.compress(sample)) if text.is_gzipped else 1
+    return TextSource(
+        label,
+        text,
+        layout,
+        hints,
+        notes,
+        is_stan=bool(settings),
+        is_chain=bool(settings) and settings.get("method", "sample") == "sample",
+        rows_left_out=left_out,
+        expected_rows=math.ceil(text.path.stat().st_size * expansion / line_length),
+        block_size=math.ceil(line_length * rows_per_batch(layout.names)),
+    )
+
+
+def _first_lines(text: Text, count: int) -> list[str]:
+    head: list[str] = []
+    for block in text.blocks(1 << 16):
+        head.extend(islice(block, count - len(head)))
+        if len(head) == count or (len(head) > 200 and block.offset > 1 << 22):
+            break
+    return head

@@ -12,6 +12,7 @@ from .names import positional_names
 from .spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
 
 Row = list[str]
+FILLER = ',;|" \t\x1a'  # All that an empty row holds.
 _LINES_TO_INSPECT = 60
 # A row can start with # too: a spreadsheet's error, or a label followed by a number.
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|\w+[,;\t][-+.]?\d)")
@@ -25,8 +26,12 @@ class Hints:
     decimal: str | None = None
     header: bool | None = None
     skip: int | None = None
+    encoding: str | None = None
+    date_format: str | None = None
 
     def __post_init__(self) -> None:
+        if self.delimiter in ("tab", r"\t"):
+            object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and not re.fullmatch(r"[\t !#-~]", self.delimiter):
             raise ValueError(f"--delimiter is {self.delimiter!r}; give one character, or 'tab'.")
         if self.decimal not in (None, ".", ","):
@@ -44,15 +49,18 @@ class Layout:
     notes: Sequence[str] = ()
 
 
-def cmdstan_layout(lines: Sequence[str]) -> Layout:
+def cmdstan_layout(lines: Sequence[str]) -> Layout | None:
+    """Take the layout that CmdStan writes, unless the file has been saved in another since."""
     header = _content_lines(lines, 0)[0]
-    return Layout(_tidy_names(_split(lines[header], ",")), header + 1)
+    if not re.match(r"\w+__,", lines[header]):
+        return None
+    return Layout(_tidy_names(split_line(lines[header], ",")), header + 1)
 
 
 def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
     content = _content_lines(lines, hints.skip or 0)
     delimiter = hints.delimiter or _find_delimiter([lines[i] for i in content], hints.decimal)
-    rows = [_split(lines[i], delimiter) for i in content]
+    rows = [split_line(lines[i], delimiter) for i in content]
     width = mode(map(len, reversed(rows)))
     titles = 0 if hints.skip is not None else _count_titles(rows, width)
     start, (first, *body) = content[titles], rows[titles:]
@@ -62,6 +70,9 @@ def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
         notes = ["left out the text above the header"] if titles else []
         if len(names) > len(first) and not names[0]:
             notes.append("took the first column for row names, as the header is one name short")
+        if _starts_with_units(body):
+            start = content[titles + 1]
+            notes.append("left out a row of units below the header")
         return Layout(names, start + 1, delimiter, hints.decimal or _find_decimal(body), notes)
 
     body = [first, *body]
@@ -78,7 +89,9 @@ def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
             f"Give --skip {start} to leave it out, or check --delimiter."
         )
     # numpy.savetxt writes its header as a comment.
-    comment = _split(lines[start - 1].lstrip("# "), delimiter) if start > (hints.skip or 0) else []
+    comment = (
+        split_line(lines[start - 1].lstrip("# "), delimiter) if start > (hints.skip or 0) else []
+    )
     named = hints.header is None and len(set(comment)) == len(comment) == width
     names = _tidy_names(comment) if named else positional_names(width)
     return Layout(names, start, delimiter, hints.decimal or _find_decimal(body))
@@ -86,7 +99,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
 
 def is_filler(line: str) -> bool:
     """Tell whether a line is a comment or an empty row."""
-    return bool(_COMMENT.match(line)) or not line.strip(',;|" \t\x1a')
+    return bool(_COMMENT.match(line)) or not line.strip(FILLER)
 
 
 def _content_lines(lines: Sequence[str], skip: int) -> list[int]:
@@ -107,7 +120,7 @@ def _find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
     return str(dialect.delimiter) or (";" if decimal == "," else ",")
 
 
-def _split(line: str, delimiter: str) -> Row:
+def split_line(line: str, delimiter: str) -> Row:
     line = line.strip() if delimiter == " " else line
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
@@ -167,6 +180,19 @@ def _is_header(first: Row, body: Sequence[Row]) -> bool:
             "Give --header or --no-header, or --skip to leave it out."
         )
     return False
+
+
+def _starts_with_units(body: Sequence[Row]) -> bool:
+    """Units such as kg, $ or - stand above every one of several columns of numbers."""
+    pairs = zip(*body[:2], strict=False) if len(body) > 2 else ()
+    above = [unit for unit, cell in pairs if is_spelled(NUMBER_LIKE, cell)]
+    has_units = "-" in above or _has_words(above)
+    return (
+        len(above) > 1
+        and all(above)
+        and has_units
+        and not any(is_spelled(NUMBER_LIKE, unit) for unit in above)
+    )
 
 
 def _tidy_names(header: Row) -> list[str]:

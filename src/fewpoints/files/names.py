@@ -41,9 +41,24 @@ def added_earlier(names: Sequence[str]) -> set[str]:
     return {name for start in starts for name in names[start : start + len(_ADDED)]}
 
 
+def earlier_weight(names: Sequence[str]) -> str | None:
+    """Find the weights that the latest thinning added."""
+    return max(added_earlier(names), key=names.index, default=None)
+
+
+def in_order(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """List the names that patterns stand for, in the patterns' order."""
+    return list(dict.fromkeys(name for pattern in patterns for name in _matches(pattern, names)))
+
+
+def naturally(name: object) -> str:
+    """A sorting key that puts part 2 before part 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(name))
+
+
 def matching(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
     """Collect the names that exact names, Stan variables or shell patterns stand for."""
-    return {name for pattern in patterns for name in _matches(pattern, names)}
+    return set(in_order(patterns, names))
 
 
 def _matches(pattern: str, names: Sequence[str]) -> list[str]:

@@ -1,76 +1,105 @@
 """NumPy's ``.npy`` files, mapped into memory instead of copied."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
+from fewpoints.arrays import Integers, spans
+
+from . import source
+from .arrow import arrow_numbers
 from .names import positional_names
-from .table import Numbers, Rows
-
-_CELLS_PER_CHECK = 1 << 20
+from .source import Kind, Kinds, faulty_cell, rows_per_batch
 
 
 class ArraySource:
     """An array of rows, rows x columns, or chain x draw x parameter."""
 
-    rows_left_out = 0
+    has_types = True
 
-    def __init__(self, path: Path, array: Numbers) -> None:
-        self.path = path
+    def __init__(self, label: str, path: Path) -> None:
+        self.label, self._path = label, path
         self.notes: list[str] = []
-        self._values = array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1)
-        self._stored = positional_names(self._values.shape[1])
-        self._positions = {name: position for position, name in enumerate(self._stored)}
-        self._draws_per_chain = array.shape[1] if array.ndim == 3 else len(array)
-        self.names = ["chain", "draw", *self._stored] if array.ndim == 3 else self._stored
+        array = self._array()
+        if array.dtype.kind not in "biuf":
+            raise ValueError(f"the array holds {array.dtype}; save real numbers instead.")
+        if array.ndim not in (1, 2, 3) or array.size == 0:
+            raise ValueError(
+                f"the array has shape {array.shape}; save at least one row, as rows, "
+                "rows x columns or chain x draw x parameter."
+            )
+        *self._axes, width = array.shape if array.ndim > 1 else (len(array), 1)
+        self._stored = positional_names(width)
+        self.is_chain = array.ndim == 3
+        self.names = ["chain", "draw"] * self.is_chain + self._stored
+        self.rows_left_out, self.expected_rows = 0, math.prod(self._axes)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return self.expected_rows
 
-    def is_numeric(self, name: str) -> bool:
-        return True
+    def kinds(self, names: Sequence[str]) -> Kinds:
+        return dict.fromkeys(names, Kind.FINITE)
 
-    def numbers(self, names: Sequence[str], rows: Rows | None = None) -> Numbers:
-        if list(names) == self._stored:
-            values = self._values if rows is None else self._values[rows]
+    def batches(self, kinds: Kinds, whole: bool) -> Iterator[NDArray[Any]]:
+        names = list(kinds)
+        for span in spans(len(self), len(self) if whole else rows_per_batch(self.names)):
+            rows = slice(self.rows_left_out + span.start, self.rows_left_out + span.stop)
+            if names == self._stored:
+                values = self._rows(rows)
+            else:
+                columns = self._columns(rows)
+                values = np.column_stack([columns[name] for name in names])
+            refuse_non_finite(values, names, rows.start)
+            yield values if whole else np.array(values)  # A copy lets the mapping close.
+
+    def take(self, rows: Integers) -> pa.Table:
+        # Each row read maps the pages around it too, so few are read from one mapping.
+        tables = (self._columns(rows[span]) for span in spans(len(rows), 64))
+        return pa.concat_tables(
+            pa.table([*map(arrow_numbers, t.values())], names=self.names) for t in tables
+        )
+
+    def parts(self) -> list[Self]:
+        parts = []
+        for span in spans(len(self), math.ceil(source.CELLS_PER_PART / len(self.names))):
+            parts.append(part := copy(self))
+            part.rows_left_out, part.expected_rows = span.start, span.stop - span.start
+        return parts
+
+    def _array(self) -> NDArray[Any]:
+        """Mapped afresh for each batch, so that the pages read do not pile up in memory."""
+        try:
+            return np.asarray(np.lib.format.open_memmap(self._path, mode="r"))  # never unpickles
+        except ValueError as error:
+            raise ValueError(f"not a complete .npy file of numbers ({error})") from error
+
+    def _rows(self, rows: slice | Integers) -> NDArray[Any]:
+        array = self._array()
+        if self.is_chain and not array.flags.c_contiguous:  # Reshaping would copy it all.
+            values = array[self._place(rows)]
         else:
-            values = np.column_stack([self._column(name, rows) for name in names])
-        step = _CELLS_PER_CHECK // len(names) + 1
-        for start in range(0, len(values), step):
-            finite = np.isfinite(values[start : start + step])
-            if not finite.all():
-                row, column = np.argwhere(~finite)[0] + (start, 0)
-                raise ValueError(
-                    f"{self.path}: row {row + 1}, column {names[column]!r} is "
-                    f"{values[row, column]}. Correct it, or leave the column out with --exclude."
-                )
-        return values
+            values = array.reshape(-1, len(self._stored))[rows]
+        stored_as = np.uint8 if array.dtype == bool else array.dtype.newbyteorder("=")
+        return values.astype(stored_as, copy=False)
 
-    def cells(self, names: Sequence[str], rows: Rows) -> Iterable[Sequence[str]]:
-        return zip(*(map(str, self._column(name, rows)) for name in names), strict=True)
+    def _columns(self, rows: slice | Integers) -> dict[str, NDArray[Any]]:
+        place = [index + 1 for index in self._place(rows)] if self.is_chain else []
+        return dict(zip(self.names, [*place, *self._rows(rows).T], strict=True))
 
-    def _column(self, name: str, rows: Rows | None) -> Numbers:
-        if name in self._positions:
-            return self._values[slice(None) if rows is None else rows, self._positions[name]]
-        chain, draw = np.divmod(
-            np.arange(len(self)) if rows is None else rows, self._draws_per_chain
-        )
-        return {"chain": chain, "draw": draw}[name] + 1
+    def _place(self, rows: slice | Integers) -> tuple[Integers, ...]:
+        numbers = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        return np.unravel_index(numbers, self._axes)
 
 
-def read_npy(path: Path) -> ArraySource:
-    try:
-        # Mapping never unpickles, and mode "c" never writes back.
-        array = np.asarray(np.lib.format.open_memmap(path, mode="c"))
-    except ValueError as error:
-        raise ValueError(f"not a complete .npy file of numbers ({error})") from error
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"the array holds {array.dtype}; save real numbers instead.")
-    if array.ndim not in (1, 2, 3) or array.size == 0:
-        raise ValueError(
-            f"the array has shape {array.shape}; save at least one row, as rows, "
-            "rows x columns or chain x draw x parameter."
-        )
-    stored_as = np.uint8 if array.dtype == bool else array.dtype.newbyteorder("=")
-    return ArraySource(path, array.astype(stored_as, copy=False))
+def refuse_non_finite(values: NDArray[Any], names: Sequence[str], first_row: int) -> None:
+    for span in spans(len(values), rows_per_batch(names)):
+        finite = np.isfinite(values[span])
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0] + (span.start, 0)
+            raise faulty_cell(first_row + row, names[column], f"is {values[row, column]}")

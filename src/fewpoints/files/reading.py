@@ -1,40 +1,93 @@
 """Send each file to the reader for its format."""
 
-from collections.abc import Sequence
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .layout import Hints
-from .npy import read_npy
-from .table import Source, Table
+from .outputs import STANDARD_STREAM
+from .source import Source
+from .table import Table, naming
 
 
-def read_table(
-    paths: Sequence[Path],
-    *,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    skip: int | None = None,
-    encoding: str | None = None,
-) -> Table:
-    """Read CmdStan CSV, plain CSV or ``.npy`` files with the same columns as one table.
+@dataclass(frozen=True)
+class Options(Hints):
+    """How to read files. Whatever is left as `None` is worked out from each file."""
 
-    The keywords describe text files. Each is worked out from the file when left as ``None``.
-    """
-    if not paths:
-        raise ValueError("Name at least one file to read.")
-    hints = Hints("\t" if delimiter in ("tab", r"\t") else delimiter, decimal, header, skip)
-    return Table([_read_source(path, hints, encoding) for path in paths])
+    group: str | None = None
 
 
-def _read_source(path: Path, hints: Hints, encoding: str | None) -> Source:
-    try:
-        if path.exists() and not path.is_file():
-            raise ValueError("this is a folder or a pipe; name a file.")
-        if path.suffix.lower() == ".npy":
-            return read_npy(path)
-        from .delimited import read_delimited  # PyArrow is slow to import.
+@contextmanager
+def open_table(paths: Sequence[Path], options: Options | None = None) -> Iterator[Table]:
+    """Open files with the same columns as one table. ``-`` stands for standard input."""
+    with ExitStack() as cleanup:
+        sources: list[Source] = []
+        for path in paths:
+            sources += _sources(path, options or Options(), cleanup)
+        if not any(source.expected_rows for source in sources):
+            raise ValueError(f"{paths[0]}: the file has no rows.")
+        yield Table([source for source in sources if source.expected_rows])
 
-        return read_delimited(path, hints, encoding)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+
+def _sources(path: Path, options: Options, cleanup: ExitStack) -> list[Source]:
+    if path != STANDARD_STREAM and path.is_dir():
+        return list(_parquet_folder(path))
+    label = "stdin" if path == STANDARD_STREAM else str(path)
+    with naming(label):
+        if is_pipe(path):
+            path = _saved(path, Path(cleanup.enter_context(TemporaryDirectory()), "input"))
+        return [_source(label, path.absolute(), options, cleanup)]
+
+
+def is_pipe(path: Path) -> bool:
+    return path == STANDARD_STREAM or path.is_fifo() or path.is_char_device()
+
+
+def _saved(pipe: Path, copy: Path) -> Path:
+    """Files are read twice, and a pipe can be read only once."""
+    with copy.open("wb") as target, ExitStack() as files:
+        stream = (
+            sys.stdin.buffer if pipe == STANDARD_STREAM else files.enter_context(pipe.open("rb"))
+        )
+        shutil.copyfileobj(stream, target)
+    return copy
+
+
+def _parquet_folder(folder: Path) -> Iterator[Source]:
+    from .parquet import ParquetSource, files_in
+
+    with naming(str(folder)):
+        paths = files_in(folder)
+    for path in paths:
+        with naming(str(path)):
+            yield ParquetSource(str(path), path.absolute(), path.parent.relative_to(folder).parts)
+
+
+def _source(label: str, path: Path, options: Options, cleanup: ExitStack) -> Source:
+    """Go by a file's first bytes, since a pipe has no name. Each reader is slow to import."""
+    with path.open("rb") as file:
+        signature = file.read(6)
+    if signature.startswith(b"\x89HDF"):
+        from .netcdf import NetcdfSource, open_tree
+
+        tree = cleanup.enter_context(open_tree(path))
+        return NetcdfSource(label, tree, options.group)
+    if options.group:
+        raise ValueError("--group is for NetCDF files, and this is not one.")
+    if signature == b"\x93NUMPY":
+        from .npy import ArraySource
+
+        return ArraySource(label, path)
+    if signature.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
+        from .parquet import ParquetSource
+
+        return ParquetSource(label, path)
+    from .delimited import read_delimited
+    from .text import Text
+
+    text = Text.of(path, signature.startswith(b"\x1f\x8b"), options.encoding)
+    return read_delimited(label, text, options)

@@ -5,8 +5,12 @@ import re
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 NUMBER = rf"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|(?i:nan|inf|infinity))"
 COMMA_NUMBER = rf"[-+]?[0-9]*,[0-9]+{_EXPONENT}"
-MISSING = r"(?i:|na|n/a|#n/a|null|none|-|\.|\?)"
-DOTTED_DATE = r"[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{2}(?:[0-9]{2})?"
+MISSING = r"(?i:|na|n/a|#n/a|null|none|-?nan|<na>|nat|-|\.|\?)"
+BOOLEAN = r"(?i:true|false)"
+_CLOCK = r"[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)?"
+ISO_DATE = rf"[0-9]{{4}}-(?:0[1-9]|1[0-2])-[0-3][0-9](?:{_CLOCK})?"
+_DAY = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]{1,2}[- ][A-Za-z]{3,9}[- ][0-9]{2,4}"
+DATE_LIKE = rf"(?:{_DAY}|[A-Za-z]{{3,9}} [0-9]{{1,2}}, [0-9]{{4}})(?: [0-9:]+(?: [AP]M)?)?"
 
 # Dressed-up numbers (12%, $5, 1,234.5) count, so that their column is refused, not ignored.
 _SPACES = " \u00a0\u202f"

@@ -1,36 +1,20 @@
 """Several files seen as one table, whatever their formats."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, Protocol
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from .names import added_earlier, is_bookkeeping, is_positional, matching
+from fewpoints.arrays import Integers
 
-Numbers = NDArray[Any]
-Rows = NDArray[np.int64]
-
-
-class Source(Protocol):
-    """One file's rows. A new format implements this and nothing else."""
-
-    path: Path
-    names: list[str]
-    notes: list[str]
-    rows_left_out: int  # At the start of the file, such as warm-up.
-
-    def __len__(self) -> int: ...
-
-    def is_numeric(self, name: str) -> bool:
-        """Tell whether a column is meant to hold numbers, even if some cells are faulty."""
-
-    def numbers(self, names: Sequence[str], rows: Rows | None = None) -> Numbers:
-        """Give finite numbers from all or some ascending rows, or name the cell at fault."""
-
-    def cells(self, names: Sequence[str], rows: Rows) -> Iterable[Sequence[str]]:
-        """Give ascending rows as text, with the digits that the file holds."""
+from .arrow import as_array, as_table
+from .names import added_earlier, is_bookkeeping, matching
+from .source import Kind, Kinds, Source, Values, rows_per_batch, rows_within
 
 
 class Table:
@@ -39,82 +23,121 @@ class Table:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = sources
         self.names = sources[0].names
+        self.remarks: list[str] = []  # notes on the whole table
         for source in sources[1:]:
             if unshared := sorted(set(self.names) ^ set(source.names)):
                 raise ValueError(
-                    f"{sources[0].path} and {source.path} have different columns: "
+                    f"{sources[0].label} and {source.label} have different columns: "
                     f"only one has {unshared[0]!r}. Give files from the same model."
                 )
-        self.notes = _merge_notes(sources)
-        if added_earlier(self.names):
-            self.notes.append("ignored the weights from an earlier thinning")
 
     def __len__(self) -> int:
-        return sum(map(len, self.sources))
+        return sum(self.lengths())
 
-    def choose_columns(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> list[str]:
-        """Pick columns by name or pattern; by default, numbers other than bookkeeping."""
-        excluded = matching(exclude, self.names)
-        wanted = matching(include, self.names) if include else self._measurements()
-        chosen = [name for name in self.names if name in wanted and name not in excluded]
-        if not chosen:
+    def lengths(self) -> list[int]:
+        """Count each file's rows, which for text means reading it once."""
+        lengths = []
+        for source in self.sources:
+            with naming(source.label):
+                lengths.append(len(source))
+        return lengths
+
+    @property
+    def expected_rows(self) -> int:
+        return sum(source.expected_rows for source in self.sources)
+
+    @property
+    def expected_batches(self) -> int:
+        return sum(math.ceil(s.expected_rows / rows_per_batch(s.names)) for s in self.sources)
+
+    @property
+    def is_chain(self) -> bool:
+        counters = {name.lower().lstrip(".") for name in self.names}
+        return any(source.is_chain for source in self.sources) or bool(
+            counters & {"chain", "draw", "iter", "iteration"}
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or assumed, so far as the files have been read."""
+        files_by_note: dict[str, list[str]] = {}
+        for source in self.sources:
+            for note in dict.fromkeys(source.notes):
+                files_by_note.setdefault(note, []).append(source.label)
+        notes = [
+            f"{note} in {files[0] if len(files) == 1 else f'each of {len(files)} files'}"
+            for note, files in files_by_note.items()
+        ]
+        return [*(notes if len(self.sources) > 1 else files_by_note), *self.remarks]
+
+    def choose(
+        self, include: Sequence[str] = (), exclude: Sequence[str] = (), as_text: Sequence[str] = ()
+    ) -> Kinds:
+        """Pick columns by name or pattern, and say how to read each.
+
+        By default that is every column with values in it, other than bookkeeping.
+        """
+        wanted = matching(include, self.names) or {
+            name for name in self.names if not is_bookkeeping(name)
+        } - added_earlier(self.names)
+        wanted -= matching(exclude, self.names)
+        kinds: dict[str, str] = dict.fromkeys(matching(as_text, self.names), Kind.TEXT)
+        for source in self.sources:
+            if unknown := [name for name in self.names if name in wanted and name not in kinds]:
+                with naming(source.label):
+                    kinds.update(source.kinds(unknown))
+        usable = {name for name in wanted if kinds.get(name, Kind.OTHER) != Kind.OTHER}
+        if include and (unusable := sorted(wanted - usable)):
+            holds = kinds.get(unusable[0], "nothing")
+            raise ValueError(f"Column {unusable[0]!r} holds {holds}; leave it out.")
+        if not usable:
             raise ValueError(
-                f"{self.sources[0].path}: no column of numbers is left to thin on. "
+                f"{self.sources[0].label}: no column is left to use. "
                 "Name some with --columns, or check --delimiter and --exclude."
             )
-        return chosen
+        return {name: kinds[name] for name in self.names if name in usable}
 
-    def numbers(self, columns: Sequence[str]) -> Numbers:
-        """Give the columns as a rows x columns array, refusing any cell that is not finite."""
-        parts = [source.numbers(columns) for source in self.sources]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    def batches(self, kinds: Kinds, whole: bool = False) -> Iterator[Values]:
+        for source in self.sources:
+            with naming(source.label):
+                yield from source.batches(kinds, whole)
 
-    def locate(self, indices: Rows) -> Iterator[tuple[Source, Rows]]:
-        """Turn ascending rows of the table into rows of the files that hold them."""
-        for part, rows in split_rows(indices, map(len, self.sources)):
-            yield self.sources[part], rows
+    def values(self, kinds: Kinds) -> Values:
+        """Read whole columns into memory: an array from files of arrays, or else a table."""
+        parts = list(self.batches(kinds, whole=True))
+        if all(isinstance(part, np.ndarray) for part in parts):
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return pa.concat_tables(as_table(part, list(kinds)) for part in parts)
 
-    def _measurements(self) -> set[str]:
-        return {
-            name
-            for name in set(self.names) - added_earlier(self.names)
-            if not is_bookkeeping(name)
-            and any(source.is_numeric(name) for source in self.sources)
-            and not all(_counts_rows(source, name) for source in self.sources)
-        }
+    def numbers(self, names: Sequence[str]) -> NDArray[Any]:
+        """Read rows x columns of finite numbers."""
+        return as_array(self.values(dict.fromkeys(names, Kind.FINITE)))
+
+    def take(self, indices: Integers) -> Iterator[tuple[Source, Integers, pa.Table]]:
+        """Fetch ascending rows: for each file that has some, their places in it and their cells."""
+        start = 0
+        for source, length in zip(self.sources, self.lengths(), strict=True):
+            if len(rows := rows_within(indices, start, length)):
+                with naming(source.label):
+                    yield source, rows, source.take(rows).select(self.names)
+            start += length
+
+    def parts(self) -> list["Table"]:
+        """Split into picklable tables that each fit in memory, if the files can be split."""
+        parts = []
+        for source in self.sources:
+            with naming(source.label):
+                parts += [Table([part]) for part in source.parts()]
+        return parts
 
 
-def split_rows(rows: Rows, lengths: Iterable[int]) -> Iterator[tuple[int, Rows]]:
-    """Share ascending rows among consecutive parts, as (part, rows within that part)."""
-    start = 0
-    for part, length in enumerate(lengths):
-        first, last = np.searchsorted(rows, [start, start + length])
-        if first < last:
-            yield part, rows[first:last] - start
-        start += length
-
-
-def _counts_rows(source: Source, name: str) -> bool:
-    if is_positional(name) or len(source) < 3:
-        return False
-    # Three rows rule out nearly every column, so few are converted in full.
+@contextmanager
+def naming(label: str) -> Iterator[None]:
+    """Say which file a fault is in."""
     try:
-        return all(
-            (np.diff(source.numbers([name], rows), axis=0) == 1).all()
-            for rows in (np.arange(3), None)
-        )
-    except ValueError:
-        return False
-
-
-def _merge_notes(sources: Sequence[Source]) -> list[str]:
-    files_by_note: dict[str, list[Path]] = {}
-    for source in sources:
-        for note in source.notes:
-            files_by_note.setdefault(note, []).append(source.path)
-    if len(sources) == 1:
-        return list(files_by_note)
-    return [
-        f"{note} in {files[0] if len(files) == 1 else f'each of {len(files)} files'}"
-        for note, files in files_by_note.items()
-    ]
+        yield
+    except (EOFError, zlib.error) as error:
+        raise ValueError(f"{label}: the file is damaged or cut short ({error}).") from error
+    except (ValueError, OSError, pa.ArrowNotImplementedError) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip().splitlines()[0]
+        raise ValueError(f"{label}: {cause}") from error

@@ -1,87 +1,145 @@
-"""A file's bytes as UTF-8 text that can be read in pieces."""
+"""A text file as blocks of whole lines in UTF-8, however it is compressed or encoded."""
 
 import codecs
 import gzip
 import math
 import re
-import zlib
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
-import pyarrow as pa
+import numpy as np
+
+from fewpoints.arrays import Integers
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# A line end inside a quoted cell does not end the line.
-_QUOTED_CELL = rb'(?<![^,;|\s])"(?:[^"]++|"")*+"'
-_LINE = re.compile(rb'(?:# [^\r\n]*|(?:[^"\r\n]++|%s|")*+)(?:\r\n?|\n|\Z)' % _QUOTED_CELL)
+_MEGABYTES_TO_GUESS_FROM = 32
+_LONGEST_LINE = 1 << 27
+# A quotation mark opens a cell only at its start, and a line end within that cell is text.
+_INSIDE_CELL = rb"(?<=[^,;|\s])"
+_LINE = re.compile(
+    rb'(?:# [^\r\n]*+|(?:[^"\r\n]++|%s"|"(?:[^"]++|"")*+")*+)(?:\r\n|\n|\r(?!\Z))' % _INSIDE_CELL
+)
 
 
+@dataclass(frozen=True)
+class Lines:
+    """Some of the lines in a block of text, which are found without being copied."""
+
+    block: bytes
+    starts: Integers
+    ends: Integers
+    numbers: Integers  # in the file, from 1
+    offset: int  # of the block in the file
+    is_unended: bool = False  # the file's last line, given the line end that it lacked
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, chosen: Any) -> Self:
+        starts, ends, numbers = self.starts[chosen], self.ends[chosen], self.numbers[chosen]
+        return replace(self, starts=starts, ends=ends, numbers=numbers)
+
+    def __iter__(self) -> Iterator[str]:
+        for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
+            yield self.block[start:end].decode(errors="replace").lstrip("\ufeff").rstrip("\r\n")
+
+    def joined(self) -> bytes:
+        gaps = np.flatnonzero(self.starts[1:] != self.ends[:-1])
+        runs = zip(self.starts[[0, *gaps + 1]], self.ends[[*gaps, -1]], strict=True)
+        return b"".join(self.block[start:end] for start, end in runs)
+
+
+@dataclass(frozen=True)
 class Text:
-    """A text file, decompressed and decoded. Plain UTF-8 stays on disk."""
+    """A text file, or the stretch of it from byte `start` to byte `stop`."""
 
-    def __init__(self, file: pa.NativeFile) -> None:
-        self.file = file
-        self.size: int = file.size()
-        length = 1 << 20
-        # One row of a large model can be longer than any fixed head.
-        while (head := file.read_at(length, 0)).count(b"\n") < 100 and length < self.size:
-            length *= 4
-        if length < self.size:
-            end = head.rindex(b"\n") + 1
-            head = head[: end + head.startswith(b"\0", end)]  # A UTF-16 line end has two bytes.
-        self.head: bytes = head
+    path: Path
+    is_gzipped: bool
+    encoding: str = "utf-8"
+    start: int = 0
+    stop: float = math.inf
+    lines_before: int = 0
 
     @classmethod
-    def of(cls, contents: bytes) -> "Text":
-        # Copied, as a PyArrow thread that frees Python's bytes while Python exits aborts it.
-        buffer = pa.allocate_buffer(len(contents))
-        pa.FixedSizeBufferWriter(buffer).write(contents)
-        return cls(pa.BufferReader(buffer))
-
-    @classmethod
-    def open(cls, path: Path) -> "Text":
-        with path.open("rb") as file:
-            if file.read(2) != b"\x1f\x8b":
-                return cls(pa.OSFile(str(path)))
+    def of(cls, path: Path, is_gzipped: bool, encoding: str | None) -> Self:
         try:
-            return cls.of(gzip.decompress(path.read_bytes()))
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"the gzip data is damaged or cut short ({error}).") from error
+            codec = codecs.lookup(encoding or cls(path, is_gzipped)._guess_encoding())
+        except LookupError as error:
+            raise ValueError(f"{error}; check --encoding.") from error
+        return cls(path, is_gzipped, codec.name)
 
-    def contents(self) -> bytes:
-        return bytes(self.file.read_at(self.size, 0))
+    @property
+    def is_seekable(self) -> bool:
+        return not self.is_gzipped and self.encoding == "utf-8"
 
-    def first_lines(self, count: int) -> list[str]:
-        lines = islice(_LINE.finditer(self.head), count)
-        return [line[0].decode("utf-8-sig", "replace").rstrip("\r\n") for line in lines]
+    def blocks(self, size: int) -> Iterator[Lines]:
+        offset, count, rest = self.start, self.lines_before, b""
+        with self._open() as file:
+            while more := file.read(min(max(size, len(rest)), self.stop - offset - len(rest))):
+                block = rest + more
+                ends = _line_ends(block)
+                if len(ends):
+                    numbers = count + 1 + np.arange(len(ends))
+                    yield Lines(block, np.append(0, ends[:-1]), ends, numbers, offset)
+                used = int(ends.max(initial=0))
+                offset, count, rest = offset + used, count + len(ends), block[used:]
+                if len(rest) > _LONGEST_LINE:
+                    break
+        if rest:
+            if not len(ends := _line_ends(rest + b"\n")):
+                raise ValueError(f"a quotation mark in line {count + 1} is never closed.")
+            starts, numbers = np.array([[0], [count + 1]])
+            yield Lines(rest + b"\n", starts, ends, numbers, offset, not rest.endswith(b"\r"))
 
-    def offset_after(self, line_count: int) -> int:
-        return sum(len(line[0]) for line in islice(_LINE.finditer(self.head), line_count))
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with gzip.open(self.path) if self.is_gzipped else self.path.open("rb") as file:
+            file.seek(self.start)
+            binary: Any = file
+            is_utf_8 = self.encoding == "utf-8"
+            try:
+                yield binary if is_utf_8 else codecs.EncodedFile(binary, "utf-8", self.encoding)
+            except UnicodeError as error:
+                raise ValueError(f"{error}; check --encoding.") from error
 
-    def unended_line(self) -> bytes:
-        """Give whatever follows the last line end."""
-        tail: bytes = self.file.read_at(len(self.head), self.size - len(self.head))
-        return tail[max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1 :]
-
-    def guess_encoding(self) -> str:
+    def _guess_encoding(self) -> str:
         from charset_normalizer import from_bytes
 
+        with self._open() as file:
+            # The first accent may come long after the header.
+            for _ in range(_MEGABYTES_TO_GUESS_FROM):
+                sample = file.read(1 << 20) + file.readline(1 << 20)
+                if not sample.isascii() or b"\0" in sample:
+                    break
+            else:
+                return "utf_8"
+            sample += file.read(len(sample) % 2 * (b"\0" in sample))  # UTF-16 comes in pairs.
         # Digits and symbols look like noise in any encoding, so accept the strictest that fits.
-        matches = from_bytes(self.head, cp_isolation=_ENCODINGS, threshold=math.inf)
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
         match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         if match is None or "\0" in str(match):
             raise ValueError(
                 "this is not text in UTF-8, UTF-16 or Windows-1252. "
-                "Save it as CSV or .npy, or give --encoding."
+                "Save it as CSV, Parquet or .npy, or give --encoding."
             )
         return match.encoding
 
-    def decoded(self, encoding: str) -> "Text":
-        try:
-            if codecs.lookup(encoding).name == "utf-8":
-                return self
-            return Text.of(self.contents().decode(encoding).encode())
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(
-                f"cannot read this as {encoding} ({error}); check --encoding."
-            ) from error
+
+def _line_ends(block: bytes) -> Integers:
+    """Every newline ends a line, except in the rare blocks that need the slow pattern."""
+    codes = np.frombuffer(block, np.uint8)
+
+    def places(character: bytes) -> Integers:
+        return np.flatnonzero(codes == ord(character)) if character in block else np.zeros(0, int)
+
+    ends = places(b"\n") + 1
+    has_lone_returns = (codes.take(places(b"\r") + 1, mode="clip") != ord("\n")).any()
+    if not has_lone_returns and not (np.searchsorted(places(b'"'), ends) % 2).any():
+        return ends
+    found = [0]
+    while line := _LINE.match(block, found[-1]):
+        found.append(line.end())
+    return np.array(found[1:], np.int64)

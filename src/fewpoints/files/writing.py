@@ -1,104 +1,144 @@
-"""Write the chosen rows, never harming an input or an earlier output."""
+"""The chosen rows in each format."""
 
 import csv
 import gzip
 import io
-import os
-import shutil
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
+from fewpoints.arrays import Floats, Integers, Points
+
+from .arrow import arrow_buffer, arrow_numbers, arrow_repeated
+from .cells import values_of
 from .names import names_to_add
-from .table import Numbers, Rows, Table
+from .source import Kind, Kinds
+from .table import Table
 
-_EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".npy")
+if TYPE_CHECKING:
+    from .netcdf import NetcdfSource
 
-
-def check_output(path: Path, inputs: Sequence[Path]) -> None:
-    """Refuse an output that could not or should not be written, before any work is done."""
-    folder = Path(os.path.realpath(path)).parent
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder; name a file to write.")
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise ValueError(f"{path} is also an input; choose another name for the output.")
-    if not folder.is_dir():
-        raise ValueError(f"Cannot write {path}: the folder {folder} does not exist.")
-    if not os.access(folder, os.W_OK):
-        raise ValueError(f"Cannot write {path}: the folder {folder} is read-only.")
-    _extension(path)
+EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".npy", ".nc")
+# Codes such as 007, and whole numbers too long for int64, would change as numbers.
+_CODE = r"^-?(0[0-9]+|[0-9]{19,})$"
 
 
-def write_rows(
-    table: Table, indices: ArrayLike, weights: ArrayLike, path: Path | None, columns: Sequence[str]
-) -> None:
-    """Write rows in the table's order to `path`, or as CSV to standard output.
-
-    Text holds every input column, each row's origin and its weight; ``.npy`` holds `columns`.
-    """
-    order = np.argsort(indices, kind="stable")
-    rows, shares = np.asarray(indices, np.int64)[order], np.asarray(weights, float)[order]
-    if path is None:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(_as_text(table, rows, shares, ","))
-        sys.stdout.buffer.flush()
-        return
-    extension = _extension(path)
-    with _replacing(path) as file:
-        if extension == ".npy":
-            np.save(file, _as_array(table, rows, shares, columns))
-        else:
-            text = _as_text(table, rows, shares, "\t" if ".tsv" in extension else ",")
-            file.write(gzip.compress(text, 6, mtime=0) if ".gz" in extension else text)
-
-
-def _extension(path: Path) -> str:
-    for extension in _EXTENSIONS:
+def extension_of(path: Path) -> str:
+    for extension in EXTENSIONS:
         if path.name.lower().endswith(extension):
             return extension
-    raise ValueError(f"Cannot tell the format of {path}; end it in {', '.join(_EXTENSIONS)}.")
+    raise ValueError(f"Cannot tell the format of {path}; end it in {', '.join(EXTENSIONS)}.")
 
 
-def _as_array(table: Table, indices: Rows, weights: Numbers, columns: Sequence[str]) -> Numbers:
-    if not np.allclose(weights, weights[0], atol=0):
-        raise ValueError("The rows' weights differ and .npy cannot hold them; write .csv instead.")
-    return np.concatenate([source.numbers(columns, rows) for source, rows in table.locate(indices)])
+def check_format(extension: str, table: Table, kinds: Kinds) -> None:
+    """Refuse, before the work, a format that cannot hold these files' rows."""
+    if extension == ".nc" and not (len(table.sources) == 1 and hasattr(table.sources[0], "cut")):
+        raise ValueError(
+            "Only a single NetCDF input can be written as .nc; write .csv or .parquet."
+        )
+    for name, kind in kinds.items():
+        if extension == ".npy" and kind not in (Kind.NUMBER, Kind.FINITE):
+            raise ValueError(f".npy cannot hold column {name!r}; exclude it, or write .parquet.")
 
 
-def _as_text(table: Table, indices: Rows, weights: Numbers, delimiter: str) -> bytes:
+@dataclass(frozen=True)
+class ChosenRows:
+    table: Table
+    indices: Integers  # ascending
+    weights: Floats
+
+    def encoded(self, extension: str, columns: Sequence[str]) -> bytes:
+        """An array holds only `columns`. Tables hold all, with each row's origin and weight."""
+        if extension == ".npy":
+            return self._as_npy(columns)
+        if extension == ".nc":
+            (piece,), source = self._pieces(), cast("NetcdfSource", self.table.sources[0])
+            return source.cut(self.indices, piece.select(piece.column_names[-3:]))
+        if extension == ".parquet":
+            return self._as_parquet()
+        text = _as_text(list(self._pieces()), "\t" if ".tsv" in extension else ",")
+        return gzip.compress(text, 6, mtime=0) if ".gz" in extension else text
+
+    def _pieces(self) -> Iterator[pa.Table]:
+        names, done = [*self.table.names, *names_to_add(self.table.names)], 0
+        for source, rows, cells in self.table.take(self.indices):
+            file = arrow_repeated(_spreadsheet_safe(source.label), len(rows))
+            numbers = source.rows_left_out + rows + 1, self.weights[done : done + len(rows)]
+            yield pa.table([*cells.columns, file, *map(arrow_numbers, numbers)], names=names)
+            done += len(rows)
+
+    def _as_npy(self, columns: Sequence[str]) -> bytes:
+        if not np.allclose(self.weights, self.weights[0], atol=0):
+            raise ValueError("The rows' weights differ and .npy cannot hold them; write .csv.")
+        parts = [
+            np.column_stack([_as_numbers(name, cells[name].combine_chunks()) for name in columns])
+            for _, _, cells in self.table.take(self.indices)
+        ]
+        np.save(file := io.BytesIO(), np.concatenate(parts))
+        return file.getvalue()
+
+    def _as_parquet(self) -> bytes:
+        import pyarrow.parquet as pq
+
+        pieces = list(self._pieces())
+        if all(source.has_types for source in self.table.sources):
+            rows = pa.concat_tables(pieces, promote_options="permissive")
+        else:
+            rows = _typed(pieces)
+        pq.write_table(rows, file := pa.BufferOutputStream())
+        return bytes(file.getvalue())
+
+
+def _as_text(pieces: Sequence[pa.Table], delimiter: str) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerow([*table.names, *names_to_add(table.names)])
-    remaining_weights = iter(weights.tolist())
-    for source, rows in table.locate(indices):
-        file = _spreadsheet_safe(source.path)
-        for row, cells in zip(rows.tolist(), source.cells(table.names, rows), strict=True):
-            writer.writerow([*cells, file, source.rows_left_out + row + 1, next(remaining_weights)])
-    return text.getvalue().encode(errors="backslashreplace")
+    writer.writerow(pieces[0].column_names)
+    for piece in pieces:
+        writer.writerows(zip(*map(_spelled_out, piece.columns), strict=True))
+    return text.getvalue().encode()
 
 
-def _spreadsheet_safe(path: Path) -> str:
+def _spelled_out(column: pa.ChunkedArray) -> list[object]:
+    """Floats get the fewest digits that read back to the same value in their own precision."""
+    is_plain = not (pa.types.is_nested(column.type) or "binary" in str(column.type))
+    return (column.cast(pa.string()) if is_plain else column).to_pylist()
+
+
+def _typed(pieces: Sequence[pa.Table]) -> pa.Table:
+    """Give the cells of text files the types that a reader of the same rows as CSV would find."""
+    names = pieces[0].column_names
+    kept_as_text = {names[-3]} | {
+        name
+        for piece in pieces
+        for name, column in zip(names, piece.columns, strict=True)
+        if column.type == pa.string() and pc.any(pc.match_substring_regex(column, _CODE)).as_py()
+    }
+    text = _as_text(pieces, ",")
+    return pyarrow.csv.read_csv(
+        arrow_buffer(text),
+        pyarrow.csv.ReadOptions(block_size=len(text) + 1),
+        pyarrow.csv.ParseOptions(newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(kept_as_text, "string") | {names[-1]: "float64"}
+        ),
+    )
+
+
+def _as_numbers(name: str, column: pa.Array) -> Points:
+    if column.type == pa.string():
+        column = values_of(name, column, Kind.NUMBER, ".", 0)
+    if column.null_count or not pa.types.is_primitive(column.type):
+        column = pc.fill_null(column.cast(pa.float64()), np.nan)
+    return np.from_dlpack(column)
+
+
+def _spreadsheet_safe(label: str) -> str:
     """Spell a path so that it is not taken for a formula or a number, and still opens."""
-    name = str(path)
-    return name if path.is_absolute() or name[0].isalpha() or name[:2] == ".." else f"./{name}"
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    target = Path(os.path.realpath(path))  # Write through a link instead of replacing it.
-    draft = target.with_name(f".fewpoints-{os.urandom(6).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:  # Unlike tempfile's, these permissions follow the umask.
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    is_safe = Path(label).is_absolute() or label[0].isalpha() or label[:2] == ".."
+    return label if is_safe else f"./{label}"

@@ -1,0 +1,109 @@
+"""`fewpoints compare`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewpoints.cli.options import Command, as_sample, expanded, listed, split_names
+from fewpoints.discrepancy import two_sample_test
+from fewpoints.files.names import matching
+from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, write_together
+from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.table import Table
+from fewpoints.samples.kinds import as_rows
+from fewpoints.samples.selection import Selection
+
+_VERSUS = Path("vs")
+_LEVEL = 0.05
+
+
+@dataclass
+class Compare(Command):
+    """Test whether two samples come from the same distribution."""
+
+    files: Annotated[
+        list[Path], Argument(metavar="A B", help="Two files, or several: A1 A2 vs B1 B2.")
+    ]
+    autocorrelated: Annotated[
+        bool | None,
+        Option(
+            "--autocorrelated/--independent",
+            help="Whether rows are draws of Markov chains. [default: if the files show it]",
+        ),
+    ] = None
+    kernel: Annotated[str | None, Option(help="A kernel's name. [default: 3 Gaussians]")] = None
+    json: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the result as JSON; - is standard output.")
+    ] = None
+
+    def run(self) -> None:
+        first, second = self._sides()
+        check_outputs([self.json], [*first, *second])
+        with self.open(first) as a, self.open(second) as b:
+            kinds, other_kinds = self._kinds(a, b), self._kinds(b, a)
+            _check_alike(kinds, other_kinds)
+            x, y = as_sample(a.values(kinds), kinds), as_sample(b.values(other_kinds), other_kinds)
+        are_chains = (
+            a.is_chain or b.is_chain if self.autocorrelated is None else self.autocorrelated
+        )
+        columns = [*kinds] if self.included(a) else Selection().of(as_rows(x))
+        result = two_sample_test(
+            x,
+            y,
+            columns=columns,
+            kernel=self.kernel,
+            effort=self.effort,
+            autocorrelated=are_chains,
+            n_jobs=self.jobs,
+            rng=self.seed,
+        )
+        facts = {
+            "statistic": result.statistic,
+            "pvalue": result.pvalue,
+            "rows": [len(a), len(b)],
+            "columns": columns,
+            "autocorrelated": are_chains,
+        }
+        verdict = "The samples differ" if result.pvalue <= _LEVEL else "No difference was found"
+        answer = f"{verdict} at the {_LEVEL:.0%} level: p = {result.pvalue:.3g}.\n"
+        contents = {STANDARD_STREAM: answer.encode()}
+        if self.json:
+            contents[self.json] = f"{json.dumps(facts, indent=2)}\n".encode()
+        write_together(contents)
+        rows = "draws of Markov chains" if are_chains else "independent rows"
+        notes = dict.fromkeys([*a.notes, *b.notes])
+        self.say(*notes, f"compared {len(a):,} and {len(b):,} {rows} on {listed(columns)}")
+
+    def _sides(self) -> tuple[list[Path], list[Path]]:
+        cut = self.files.index(_VERSUS) if _VERSUS in self.files else None
+        first, second = self.files[:cut], [] if cut is None else self.files[cut + 1 :]
+        if cut is None and len(first) == 2:
+            first, second = first[:1], first[1:]
+        if not (first and second):
+            raise ValueError("Name two files, or two lists of files with the word vs between them.")
+        return expanded(first), expanded(second)
+
+    def _kinds(self, table: Table, other: Table) -> Kinds:
+        """A pattern need only match on one side, so that it can leave out what the other lacks."""
+        if self.earlier_weights(table) is not None:
+            raise ValueError(
+                f"{table.sources[0].label} holds weighted rows, and the test takes no weights. "
+                "Compare the sample that they came from."
+            )
+        excluded = matching(self.excluded(table), [*table.names, *other.names])
+        as_text = split_names(self.categorical, table.names)
+        return table.choose(self.included(table), [*excluded.intersection(table.names)], as_text)
+
+
+def _check_alike(first: Kinds, second: Kinds) -> None:
+    if unshared := sorted(set(first) ^ set(second)):
+        raise ValueError(
+            f"Only one side has column {unshared[0]!r}. "
+            "Choose what to compare with --columns or --exclude."
+        )
+    for name in first:
+        if (first[name] == Kind.TEXT) != (second[name] == Kind.TEXT):
+            raise ValueError(f"Column {name!r} is text on one side only; give --categorical.")

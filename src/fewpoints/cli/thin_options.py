@@ -1,0 +1,102 @@
+"""The options of `fewpoints thin`, and which of them go together."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewpoints.cli.options import Command, Names, expanded, names_option
+from fewpoints.files.outputs import STANDARD_STREAM, check_outputs
+from fewpoints.files.reading import is_pipe
+from fewpoints.files.writing import extension_of
+from fewpoints.kernels.choice import NAMED_KERNELS
+from fewpoints.samples.targets import Task
+from fewpoints.thinning.methods import Method, Weighting
+from fewpoints.thinning.supervised import Loss
+
+SCORES = ("scores", "scores_file", "diagnostics")
+_ALGORITHM = ("tolerance", "method", "split_kernel", "g", "delta")
+UNSUPERVISED = (*_ALGORITHM, "weights")
+IN_MEMORY = (*_ALGORITHM, *SCORES, "sample_weight", "target", "device")
+_CONFLICTS = [
+    (["size"], ["tolerance"]),
+    (["target"], [*UNSUPERVISED, *SCORES]),
+    (["scores"], ["scores_file"]),
+    (["diagnostics"], ["scores", "scores_file", "columns", "exclude", "var_names"]),
+    (["stream", "scheduler"], IN_MEMORY),
+]
+
+
+def _path_option(*flags: str, help: str) -> object:
+    return Option(*flags, metavar="FILE", help=help)
+
+
+@dataclass
+class ThinOptions(Command):
+    files: Annotated[
+        list[Path],
+        Argument(help="CmdStan CSV, CSV, TSV, Parquet, NetCDF or .npy; - is standard input."),
+    ]
+    size: Annotated[
+        int | None, Option("--size", "-n", help="Rows to keep. [default: the root of their number]")
+    ] = None
+    tolerance: Annotated[
+        float | None, Option(help="Keep the fewest rows with this share of one random row's error.")
+    ] = None
+    output: Annotated[
+        Path, _path_option("--output", "-o", help="Where rows go, in its extension's format.")
+    ] = STANDARD_STREAM
+    report: Annotated[Path | None, _path_option(help="Write the report as a web page.")] = None
+    json: Annotated[Path | None, _path_option(help="Write the report as JSON.")] = None
+    weights: Annotated[Weighting, Option(help="Equal, or optimised for less error.")] = "equal"
+    sample_weight: Annotated[
+        str | None, Option(metavar="NAME", help="The column of importance weights.")
+    ] = None
+    target: Annotated[Names, names_option("Thin for a model that predicts these columns.")] = None
+    loss: Annotated[Loss, Option(help="The model's loss, with --target.")] = "ridge"
+    task: Annotated[Task, Option(help="Whether the target holds numbers or classes.")] = "auto"
+    scores: Annotated[Names, names_option("The columns of gradients of the log density.")] = None
+    scores_file: Annotated[list[Path] | None, _path_option(help="The same, as a file.")] = None
+    diagnostics: Annotated[
+        list[Path] | None, _path_option(help="Take scores from each chain's Stan diagnostic file.")
+    ] = None
+    kernel: Annotated[
+        str | None,
+        Option(help=f"{', '.join(NAMED_KERNELS)}. [default: Gaussian, with means and spreads]"),
+    ] = None
+    method: Annotated[Method, Option(help="The default, or a published algorithm.")] = "auto"
+    split_kernel: Annotated[str | None, Option(help="target, root, power or kt+.")] = None
+    g: Annotated[int, Option("-g", "--g", help="The oversampling of compress++.")] = 4
+    delta: Annotated[float, Option(help="The failure probability of the halving.")] = 0.5
+    device: Annotated[str | None, Option(help="cpu or cuda.")] = None
+    stream: Annotated[
+        bool | None, Option(help="Read in batches, in little memory. [default: if large]")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Thin on the workers of this Dask scheduler.")
+    ] = None
+
+    def check(self) -> None:
+        for firsts, seconds in _CONFLICTS:
+            if (first := self.given(*firsts)) and (second := self.given(*seconds)):
+                raise ValueError(f"{first[0]} cannot be used with {second[0]}; leave one out.")
+        if not self.target and (unused := self.given("loss", "task")):
+            raise ValueError(f"{unused[0]} needs --target, the column to predict.")
+        if self.method == "stein" and not self.given(*SCORES):
+            raise ValueError("--method stein needs --scores, --scores-file or --diagnostics.")
+        if self.diagnostics and len(expanded(self.diagnostics)) != len(self.files):
+            raise ValueError(
+                f"There are {len(self.files)} FILES and {len(expanded(self.diagnostics))} for "
+                "--diagnostics. Repeat the flag for each chain, or put a pattern in quotes."
+            )
+        if self.scheduler and any(map(is_pipe, self.files)):
+            raise ValueError("Workers cannot read a pipe; name files that they can all reach.")
+        if self.extension == ".npy" and self.weights != "equal":
+            raise ValueError(".npy cannot hold weights; write .csv or .parquet.")
+        others = expanded([*(self.scores_file or ()), *(self.diagnostics or ())])
+        check_outputs([self.output, self.report, self.json], [*self.files, *others])
+
+    @property
+    def extension(self) -> str:
+        return ".csv" if self.output == STANDARD_STREAM else extension_of(self.output)

@@ -1,0 +1,85 @@
+"""Output files, which appear together and complete or not at all, and never replace an input."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+
+STANDARD_STREAM = Path("-")
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    """Refuse outputs that could not or should not be written, before any work is done."""
+    if outputs.count(STANDARD_STREAM) > 1:
+        raise ValueError(
+            "Standard output is named for two outputs; send the rows to a file with -o."
+        )
+    files = [path for path in outputs if path and path != STANDARD_STREAM]
+    for path in files:
+        folder = _real(path).parent
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{path} is a folder or a device; name a file to write.")
+        if any(_is_same(path, other) for other in inputs) or _is_standard_input(path, inputs):
+            raise ValueError(f"{path} is also an input; choose another name for the output.")
+        if any(folder.is_relative_to(_real(other)) for other in inputs):
+            raise ValueError(f"{path} is inside an input folder; write it somewhere else.")
+        if not folder.is_dir():
+            raise ValueError(f"Cannot write {path}: the folder {folder} does not exist.")
+        if not os.access(folder, os.W_OK):
+            raise ValueError(f"Cannot write {path}: the folder {folder} is read-only.")
+    for first, second in combinations(files, 2):
+        if _is_same(first, second):
+            raise ValueError(f"{second} is named for two outputs; give each its own file.")
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Replace no file until every one of them is safely on disk."""
+    drafts = {
+        path: _real(path).with_name(f".fewpoints-{os.urandom(6).hex()}.tmp")
+        for path in contents
+        if path != STANDARD_STREAM
+    }
+    try:
+        for path, draft in drafts.items():
+            try:
+                _write(contents[path], draft, like=path)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(path)) from error
+        if STANDARD_STREAM in contents:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(contents[STANDARD_STREAM])
+            sys.stdout.buffer.flush()
+        for path, draft in drafts.items():
+            draft.replace(_real(path))
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _write(contents: bytes, draft: Path, like: Path) -> None:
+    with draft.open("xb") as file:  # Unlike tempfile's, these permissions follow the umask.
+        if like.exists():
+            shutil.copymode(like, draft)
+        file.write(contents)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _real(path: Path) -> Path:
+    """Write through a link instead of replacing it."""
+    return Path(os.path.realpath(path))
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    return _real(path) == _real(other) or (
+        path.exists() and other.exists() and path.samefile(other)
+    )
+
+
+def _is_standard_input(path: Path, inputs: Sequence[Path]) -> bool:
+    """A shell's ``< draws.csv`` makes that file an input without naming it."""
+    return (
+        STANDARD_STREAM in inputs and path.exists() and os.path.samestat(path.stat(), os.fstat(0))
+    )
