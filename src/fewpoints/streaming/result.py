@@ -1,7 +1,7 @@
 """A coreset of a summary, presented as one of all the rows behind it."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -24,9 +24,8 @@ class StreamedCoreset(Coreset):
 
     @classmethod
     def renumbering(cls, core: Coreset, indices: Integers, n_rows: int) -> Self:
-        return cls(
-            **vars(core) | {"indices": indices[core.indices]}, _of_summary=core, _n_rows=n_rows
-        )
+        fields: dict[str, Any] = vars(core) | {"indices": indices[core.indices]}
+        return cls(**fields, _of_summary=core, _n_rows=n_rows)
 
     def __repr__(self) -> str:
         return f"<Coreset of {len(self):,} out of {self._n_rows:,} rows>"

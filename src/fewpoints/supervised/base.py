@@ -80,7 +80,7 @@ class ThinnedEstimator(BaseEstimator):
             self.kernel = replace(kernel, **changes)
         return self
 
-    def _weighted(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Training:
+    def _weighted(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Training:
         rows = self._training(X, y)
         weights = as_sample_weight(sample_weight, len(rows))
         return rows if weights is None else rows.take(np.flatnonzero(weights), weights[weights > 0])

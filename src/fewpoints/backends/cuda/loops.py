@@ -10,7 +10,7 @@ Pointer: TypeAlias = tl.tensor
 Scalar: TypeAlias = tl.tensor
 
 # Lengths vary from call to call, and must not each cause a compilation.
-_LENGTHS = ["n_left", "n_right", "n_pairs", "n_rows", "size", "sweeps", "stretch"]
+_LENGTHS = ["down", "across", "stretch", "n_pairs", "size", "sweeps"]
 _kernel = triton.jit(do_not_specialize=_LENGTHS)
 
 
@@ -19,21 +19,25 @@ def fill_gram(
     left: Pointer,
     right: Pointer,
     out: Pointer,
-    n_left: Scalar,
-    n_right: Scalar,
+    down: Scalar,
+    across: Scalar,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
     SIDE: tl.constexpr,
 ) -> None:
-    across, down = tl.cdiv(n_right, SIDE), tl.cdiv(n_left, SIDE)
+    """Each block's matrix, which is `down` by `across` whole tiles."""
     place = tl.program_id(0).to(tl.int64)
-    block = place // (across * down)
+    block, n_left, n_right = (
+        place // (across * down),
+        down.to(tl.int64) * SIDE,
+        across.to(tl.int64) * SIDE,
+    )
     i = (place // across % down * SIDE + tl.arange(0, SIDE))[:, None]
     j = (place % across * SIDE + tl.arange(0, SIDE))[None, :]
-    rows = left + block * WIDTH * n_left + tl.minimum(i, n_left - 1)
-    columns = right + block * WIDTH * n_right + tl.minimum(j, n_right - 1)
-    values = TILE(rows, n_left.to(tl.int64), columns, n_right.to(tl.int64))
-    tl.store(out + (block * n_left + i) * n_right + j, values, (i < n_left) & (j < n_right))
+    values = TILE(
+        left + block * WIDTH * n_left + i, n_left, right + block * WIDTH * n_right + j, n_right
+    )
+    tl.store(out + (block * n_left + i) * n_right + j, values)
 
 
 @_kernel
@@ -42,31 +46,24 @@ def fill_sums(
     right: Pointer,
     weights: Pointer,
     out: Pointer,
-    n_left: Scalar,
-    n_right: Scalar,
+    down: Scalar,
+    across: Scalar,
     stretch: Scalar,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
     SIDE: tl.constexpr,
 ) -> None:
-    """Weighted sums along one stretch of the right-hand rows: out is stretches x blocks x left."""
-    down, place = tl.cdiv(n_left, SIDE), tl.program_id(0).to(tl.int64)
-    block, n_blocks = place // down, tl.num_programs(0) // down
-    i = place % down * SIDE + tl.arange(0, SIDE)
-    rows = left + block * WIDTH * n_left + tl.minimum(i, n_left - 1)[:, None]
-    start = tl.program_id(1).to(tl.int64) * stretch
-    stop = tl.minimum(start + stretch, n_right)
-    total = tl.zeros((SIDE,), tl.float64)
-    while start < stop:
-        j = (start + tl.arange(0, SIDE))[None, :]
-        columns = right + block * WIDTH * n_right + tl.minimum(j, n_right - 1)
-        values = TILE(rows, n_left.to(tl.int64), columns, n_right.to(tl.int64))
-        w = tl.load(weights + block * n_right + j, j < stop, other=0)
-        total += tl.sum(values * w, axis=1).to(tl.float64)
-        start += SIDE
-    tl.store(
-        out + (tl.program_id(1).to(tl.int64) * n_blocks + block) * n_left + i, total, i < n_left
-    )
+    """Weighted sums along one `stretch` of tiles. `out` is stretches x blocks x left."""
+    place, part = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64)
+    block, n_left, n_right = place // down, down.to(tl.int64) * SIDE, across.to(tl.int64) * SIDE
+    rows = left + block * WIDTH * n_left + (place % down * SIDE + tl.arange(0, SIDE))[:, None]
+    total, tile = tl.zeros((SIDE,), tl.float64), part * stretch
+    while tile < tl.minimum((part + 1) * stretch, across):
+        j = (tile * SIDE + tl.arange(0, SIDE))[None, :]
+        values = TILE(rows, n_left, right + block * WIDTH * n_right + j, n_right)
+        total += tl.sum(values * tl.load(weights + block * n_right + j), axis=1).to(tl.float64)
+        tile += 1
+    tl.store(out + (part * tl.num_programs(0) + place) * SIDE + tl.arange(0, SIDE), total)
 
 
 @_kernel

@@ -10,7 +10,14 @@ from torch import Tensor
 from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.backends.base import Compilable, Walk
 from fewpoints.backends.cuda import loops
-from fewpoints.backends.cuda.panels import DeviceFormula, current, upload, upload_rows
+from fewpoints.backends.cuda.panels import (
+    OPTIONS,
+    DeviceFormula,
+    current,
+    padded,
+    upload,
+    upload_rows,
+)
 from fewpoints.backends.cuda.rows import neighbourly_order
 from fewpoints.backends.cuda.walking import walk_on_grams
 from fewpoints.backends.precision import float32_is_enough, refuse_overflow
@@ -47,8 +54,7 @@ class CudaMatrix:
         return _like(rows, gram[0].double())
 
     def diagonal(self, rows: Integers) -> Floats:
-        padded = np.resize(rows, (triton.cdiv(rows.size, 16), 16))
-        panel = self._panel(padded)
+        panel = self._panel(np.resize(rows, (triton.cdiv(rows.size, 16), 16)))
         values = self._formula.gram(panel, panel).diagonal(dim1=1, dim2=2).ravel()
         return on_host(values[: rows.size].double()).reshape(rows.shape)
 
@@ -77,10 +83,13 @@ class CudaMatrix:
         # One program makes the whole pass, so it reads a stored matrix that all of them filled.
         if self._stored is None or self._stored[0] is not pools:
             panel = self._panel(pools)
-            self._stored = pools, self._formula.gram(panel, panel)
-        gram, length = self._stored[1], pools.shape[1]
-        places, free = self._upload(slots).clone(), self._upload(room)
-        before = self._upload(cost, gram.dtype)
+            self._stored = pools, self._formula.padded_gram(panel, panel)
+        gram, places = self._stored[1], self._upload(slots).clone()
+        length, real = gram.shape[1], np.s_[:, : pools.shape[1]]
+        before, free = (
+            padded(self._upload(cost, gram.dtype), length),
+            padded(self._upload(room), length),
+        )
         after, barred = before.clone(), before.masked_fill(free <= 0, torch.inf)
         lanes = min(max(triton.next_power_of_2(length), 32), 8192)
         with current(gram.device):
@@ -88,10 +97,11 @@ class CudaMatrix:
                 *(gram, places, after, barred, free, length, slots.shape[1]),
                 LENGTH=lanes,
                 num_warps=max(lanes // 256, 1),
+                **OPTIONS,
             )
-        changes = np.count_nonzero(on_host(places) != slots)
-        slots[:], room[:] = on_host(places), on_host(free)
-        cost += on_host(after - before)
+        changes = np.count_nonzero((chosen := on_host(places)) != slots)
+        slots[:], room[:] = chosen, on_host(free[real])
+        cost += on_host((after - before)[real])
         return int(changes)
 
     def neighbourly_order(self) -> Any:
@@ -101,7 +111,7 @@ class CudaMatrix:
         return upload(array, self._features.device, dtype)
 
     def _panel(self, rows: Any) -> Tensor:
-        return self._features[self._upload(rows)].mT.contiguous()
+        return self._features[self._upload(rows)].mT
 
 
 def _like(question: Any, answer: Tensor) -> Any:

@@ -16,7 +16,8 @@ from fewpoints.devices import DevicePoints, is_tensor
 from fewpoints.limits import TooLargeError
 
 _VALUES_AT_ONCE = 2**26
-_PROGRAMS_WANTED = 2048
+_PROGRAMS_WANTED = 4096
+OPTIONS: dict[str, Any] = {"enable_fp_fusion": True}
 
 
 def upload(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
@@ -58,7 +59,11 @@ class DeviceFormula:
                 "A kernel function runs only on the CPU; on CUDA use built-in kernels."
             )
         self._formula = formula
-        self._constants = {"WIDTH": formula.layout.width, "TILE": compile_tile(formula.term)}
+        self._constants = {
+            "WIDTH": formula.layout.width,
+            "TILE": compile_tile(formula.term),
+            **OPTIONS,
+        }
 
     def features(self, rows: Tensor, dtype: torch.dtype) -> Tensor:
         out = allocate((len(rows), self._formula.layout.width), rows.new_empty(0, dtype=dtype))
@@ -67,28 +72,49 @@ class DeviceFormula:
         return out
 
     def gram(self, left: Tensor, right: Tensor) -> Tensor:
-        (n_blocks, _, n_left), n_right = left.shape, right.shape[2]
-        out, side = allocate((n_blocks, n_left, n_right), left), _side(left, right)
-        grid = (n_blocks * triton.cdiv(n_left, side) * triton.cdiv(n_right, side),)
+        return self.padded_gram(left, right)[:, : left.shape[2], : right.shape[2]]
+
+    def padded_gram(self, left: Tensor, right: Tensor) -> Tensor:
+        """With spare rows and columns that make up whole tiles."""
+        side = _side(left, right)
+        is_square, left = left is right, _whole_tiles(left, side)
+        right = left if is_square else _whole_tiles(right, side)
+        out = allocate((len(left), left.shape[2], right.shape[2]), left)
+        down, across = left.shape[2] // side, right.shape[2] // side
         with current(left.device):
-            loops.fill_gram[grid](left, right, out, n_left, n_right, SIDE=side, **self._constants)
+            loops.fill_gram[len(left) * down * across,](
+                left, right, out, down, across, SIDE=side, **self._constants
+            )
         return out
 
     def sums(self, left: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        (n_blocks, _, n_left), n_right, side = left.shape, right.shape[2], _side(left, right)
-        programs = n_blocks * triton.cdiv(n_left, side)
+        (n_blocks, _, n_left), side = left.shape, _side(left, right)
+        weights = weights.to(left.dtype).expand(n_blocks, right.shape[2])
+        left, right, weights = (_whole_tiles(array, side) for array in (left, right, weights))
+        down, across = left.shape[2] // side, right.shape[2] // side
         # Too few programs would idle the device, so each then takes only a stretch of the sum.
-        stretch = side * triton.cdiv(n_right, side * max(_PROGRAMS_WANTED // programs, 1))
-        out = left.new_empty((triton.cdiv(n_right, stretch), n_blocks, n_left), dtype=torch.float64)
-        w = weights.to(left.dtype).expand(n_blocks, n_right).contiguous()
+        stretch = triton.cdiv(across, max(_PROGRAMS_WANTED // (n_blocks * down), 1))
+        out = left.new_empty(
+            (triton.cdiv(across, stretch), n_blocks, down * side), dtype=torch.float64
+        )
         with current(left.device):
-            loops.fill_sums[programs, len(out)](
-                left, right, w, out, n_left, n_right, stretch, SIDE=side, **self._constants
+            loops.fill_sums[n_blocks * down, len(out)](
+                left, right, weights, out, down, across, stretch, SIDE=side, **self._constants
             )
-        return out.sum(dim=0)
+        return out.sum(dim=0)[:, :n_left]
+
+
+def padded(array: Tensor, length: int) -> Tensor:
+    """Contiguous, with zeros added to the last axis."""
+    spare = length - array.shape[-1]
+    return (torch.nn.functional.pad(array, (0, spare)) if spare else array).contiguous()
+
+
+def _whole_tiles(array: Tensor, side: int) -> Tensor:
+    """Tiles without a ragged edge are read as vectors, which is several times faster."""
+    return padded(array, triton.cdiv(array.shape[-1], side) * side)
 
 
 def _side(left: Tensor, right: Tensor) -> int:
-    return (
-        16 if max(left.shape[2], right.shape[2]) <= 16 else 64 if left.element_size() == 4 else 32
-    )
+    longest = max(left.shape[2], right.shape[2])
+    return 16 if longest <= 16 else 64 if left.element_size() == 4 else 32

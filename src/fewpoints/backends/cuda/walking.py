@@ -5,7 +5,7 @@ import triton
 from torch import Tensor
 
 from fewpoints.backends.cuda import loops
-from fewpoints.backends.cuda.panels import current
+from fewpoints.backends.cuda.panels import OPTIONS, current
 
 
 def walk_on_grams(
@@ -30,5 +30,6 @@ def walk_on_grams(
             *(moves, n_pairs, sweeps),
             LENGTH=length,
             num_warps=max(length // 256, 1),
+            **OPTIONS,
         )
     return moves

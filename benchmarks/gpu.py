@@ -1,4 +1,4 @@
-"""The CUDA back end beside the CPU's: ``python benchmarks/cuda.py [TABLE ...]``."""
+"""The CUDA back end beside the CPU's: ``python benchmarks/gpu.py [TABLE ...]``."""
 
 import sys
 
