@@ -23,17 +23,18 @@ def fill_gram(
     across: Scalar,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
-    SIDE: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
 ) -> None:
     """Each block's matrix, which is `down` by `across` whole tiles."""
     place = tl.program_id(0).to(tl.int64)
     block, n_left, n_right = (
         place // (across * down),
-        down.to(tl.int64) * SIDE,
-        across.to(tl.int64) * SIDE,
+        down.to(tl.int64) * ROWS,
+        across.to(tl.int64) * COLUMNS,
     )
-    i = (place // across % down * SIDE + tl.arange(0, SIDE))[:, None]
-    j = (place % across * SIDE + tl.arange(0, SIDE))[None, :]
+    i = (place // across % down * ROWS + tl.arange(0, ROWS))[:, None]
+    j = (place % across * COLUMNS + tl.arange(0, COLUMNS))[None, :]
     values = TILE(
         left + block * WIDTH * n_left + i, n_left, right + block * WIDTH * n_right + j, n_right
     )
@@ -51,19 +52,20 @@ def fill_sums(
     stretch: Scalar,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
-    SIDE: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
 ) -> None:
     """Weighted sums along one `stretch` of tiles. `out` is stretches x blocks x left."""
     place, part = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64)
-    block, n_left, n_right = place // down, down.to(tl.int64) * SIDE, across.to(tl.int64) * SIDE
-    rows = left + block * WIDTH * n_left + (place % down * SIDE + tl.arange(0, SIDE))[:, None]
-    total, tile = tl.zeros((SIDE,), tl.float64), part * stretch
+    block, n_left, n_right = place // down, down.to(tl.int64) * ROWS, across.to(tl.int64) * COLUMNS
+    rows = left + block * WIDTH * n_left + (place % down * ROWS + tl.arange(0, ROWS))[:, None]
+    total, tile = tl.zeros((ROWS,), tl.float64), part * stretch
     while tile < tl.minimum((part + 1) * stretch, across):
-        j = (tile * SIDE + tl.arange(0, SIDE))[None, :]
+        j = (tile * COLUMNS + tl.arange(0, COLUMNS))[None, :]
         values = TILE(rows, n_left, right + block * WIDTH * n_right + j, n_right)
         total += tl.sum(values * tl.load(weights + block * n_right + j), axis=1).to(tl.float64)
         tile += 1
-    tl.store(out + (part * tl.num_programs(0) + place) * SIDE + tl.arange(0, SIDE), total)
+    tl.store(out + (part * tl.num_programs(0) + place) * ROWS + tl.arange(0, ROWS), total)
 
 
 @_kernel

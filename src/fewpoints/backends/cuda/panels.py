@@ -16,7 +16,8 @@ from fewpoints.devices import DevicePoints, is_tensor
 from fewpoints.limits import TooLargeError
 
 _VALUES_AT_ONCE = 2**26
-_PROGRAMS_WANTED = 4096
+_PROGRAMS_WANTED = 16384
+_ROWS = 16  # of a tile
 OPTIONS: dict[str, Any] = {"enable_fp_fusion": True}
 
 
@@ -76,32 +77,37 @@ class DeviceFormula:
 
     def padded_gram(self, left: Tensor, right: Tensor) -> Tensor:
         """With spare rows and columns that make up whole tiles."""
-        side = _side(left, right)
-        is_square, left = left is right, _whole_tiles(left, side)
-        right = left if is_square else _whole_tiles(right, side)
+        tiling = self._tiling(right)
+        is_square, right = left is right, _whole_tiles(right, tiling["COLUMNS"])
+        left = right if is_square else _whole_tiles(left, _ROWS)
         out = allocate((len(left), left.shape[2], right.shape[2]), left)
-        down, across = left.shape[2] // side, right.shape[2] // side
+        down, across = left.shape[2] // _ROWS, right.shape[2] // tiling["COLUMNS"]
         with current(left.device):
-            loops.fill_gram[len(left) * down * across,](
-                left, right, out, down, across, SIDE=side, **self._constants
-            )
+            loops.fill_gram[len(left) * down * across,](left, right, out, down, across, **tiling)
         return out
 
     def sums(self, left: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        (n_blocks, _, n_left), side = left.shape, _side(left, right)
+        (n_blocks, _, n_left), tiling = left.shape, self._tiling(right)
         weights = weights.to(left.dtype).expand(n_blocks, right.shape[2])
-        left, right, weights = (_whole_tiles(array, side) for array in (left, right, weights))
-        down, across = left.shape[2] // side, right.shape[2] // side
+        right, weights = (_whole_tiles(array, tiling["COLUMNS"]) for array in (right, weights))
+        left = _whole_tiles(left, _ROWS)
+        down, across = left.shape[2] // _ROWS, right.shape[2] // tiling["COLUMNS"]
         # Too few programs would idle the device, so each then takes only a stretch of the sum.
         stretch = triton.cdiv(across, max(_PROGRAMS_WANTED // (n_blocks * down), 1))
         out = left.new_empty(
-            (triton.cdiv(across, stretch), n_blocks, down * side), dtype=torch.float64
+            (triton.cdiv(across, stretch), n_blocks, down * _ROWS), dtype=torch.float64
         )
         with current(left.device):
             loops.fill_sums[n_blocks * down, len(out)](
-                left, right, weights, out, down, across, stretch, SIDE=side, **self._constants
+                left, right, weights, out, down, across, stretch, **tiling
             )
         return out.sum(dim=0)[:, :n_left]
+
+    def _tiling(self, right: Tensor) -> dict[str, Any]:
+        """One warp a tile. Each thread holds a vector of columns, and reuses it for every row."""
+        n_columns = right.shape[2]
+        columns = 16 if n_columns <= 16 else 64 if n_columns <= 64 else 512 // right.element_size()
+        return {"ROWS": _ROWS, "COLUMNS": columns, "num_warps": 1, **self._constants}
 
 
 def padded(array: Tensor, length: int) -> Tensor:
@@ -111,10 +117,5 @@ def padded(array: Tensor, length: int) -> Tensor:
 
 
 def _whole_tiles(array: Tensor, side: int) -> Tensor:
-    """Tiles without a ragged edge are read as vectors, which is several times faster."""
+    """Tiles without a ragged edge can be read as vectors."""
     return padded(array, triton.cdiv(array.shape[-1], side) * side)
-
-
-def _side(left: Tensor, right: Tensor) -> int:
-    longest = max(left.shape[2], right.shape[2])
-    return 16 if longest <= 16 else 64 if left.element_size() == 4 else 32
