@@ -3,7 +3,8 @@
 import gc
 import os
 import sys
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Any
 
 import typer
 
@@ -34,10 +35,15 @@ def _fewpoints(
     """Pick the few rows that best stand in for many."""
 
 
+@cache
+def _parser() -> Any:
+    return typer.main.get_command(app)
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Run the command, turning each refusal into a short message and an exit status."""
     try:
-        command = app(arguments, prog_name="fewpoints", standalone_mode=False)
+        command = _parser().main(arguments, prog_name="fewpoints", standalone_mode=False)
         if not isinstance(command, Command):
             return command or 0
         command.run()

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Self
 
 import numpy as np
@@ -29,7 +29,7 @@ _ALIGNMENT = re.compile(rb'("[^"\n]*")|(?<![^\r\n ]) +| +(?![^\r\n])')
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
 _TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\b")
 _USUALLY_MISSING = ["", "NA", "NaN", "nan"]
-_MOST_THREADS = 8
+_ROWS_TO_INSPECT, _BYTES_IN_CACHE, _MOST_THREADS = 1000, 1 << 19, 8
 
 
 @dataclass
@@ -47,6 +47,7 @@ class TextSource:
     row_count: int | None = None
     names: list[str] = field(init=False)
     has_types = False
+    _places: Integers | None = None  # of the rows once read whole, which saves a second pass
 
     def __post_init__(self) -> None:
         self.names = self.layout.names
@@ -56,7 +57,9 @@ class TextSource:
 
     def kinds(self, names: Sequence[str]) -> Kinds:
         kinds: dict[str, str] = {}
-        for _, lines in self._blocks():
+        blocks = (lines for _, lines in self._blocks())
+        first = next(blocks)
+        for lines in chain([first[:: len(first) // _ROWS_TO_INSPECT + 1], first], blocks):
             cells = self._cells(lines, [name for name in names if name not in kinds])
             for name, column in zip(cells.column_names, cells.columns, strict=True):
                 if kind := kind_of(name, column.combine_chunks(), self.hints.date_format):
@@ -68,17 +71,25 @@ class TextSource:
     def batches(self, kinds: Kinds, whole: bool) -> Iterator[pa.Table]:
         threads = min(pa.cpu_count(), _MOST_THREADS)
         waiting: deque[Future[pa.Table]] = deque()
+        places = []
         with ThreadPoolExecutor(threads) as pool:
             for start, lines in self._blocks():
                 waiting.append(pool.submit(self._values, lines, kinds, self.rows_left_out + start))
+                places += [lines.places()] if whole and self.text.is_seekable else []
                 if len(waiting) > threads:
                     yield waiting.popleft().result()
             yield from (batch.result() for batch in waiting)
+        self._places = np.concatenate(places) if places else None
 
     def take(self, rows: Integers) -> pa.Table:
-        chosen = (lines[rows_within(rows, start, len(lines))] for start, lines in self._blocks())
-        cells = pa.concat_tables(self._cells(lines, self.names) for lines in chosen if len(lines))
-        columns = cells.combine_chunks().columns
+        if self._places is not None:
+            chosen = list(self.text.read_at(self._places[rows]))
+        else:
+            blocks = (
+                lines[rows_within(rows, start, len(lines))] for start, lines in self._blocks()
+            )
+            chosen = [line for lines in blocks for line in lines.raw()]
+        columns = self._cells(Lines.of(chosen), self.names).columns
         return pa.table([as_written(c, self.layout.decimal) for c in columns], names=self.names)
 
     def parts(self) -> list[Self]:
@@ -88,8 +99,9 @@ class TextSource:
         for start, lines in self._blocks():
             if not parts or len(parts[-1]) * len(self.names) >= source.CELLS_PER_PART:
                 first, before = lines.offset + int(lines.starts[0]), int(lines.numbers[0]) - 1
+                left_out = self.rows_left_out + start
                 text = replace(self.text, start=first, lines_before=before)
-                parts.append(replace(self, text=text, rows_left_out=self.rows_left_out + start))
+                parts.append(replace(self, text=text, rows_left_out=left_out, _places=None))
                 parts[-1].row_count = 0
             part = parts[-1]
             part.text = replace(part.text, stop=lines.offset + int(lines.ends[-1]))
@@ -174,11 +186,11 @@ class TextSource:
         text, delimiter = lines.joined(), self.layout.delimiter
         if delimiter == " " and (text[:1] == b" " or re.search(rb" (?:[ \r\n]|(?<=\n ))", text)):
             text = _ALIGNMENT.sub(rb"\1", text)
+        longest = int((lines.ends - lines.starts).max())
+        step = min(max(_BYTES_IN_CACHE, 256 * longest), len(text) + 1)
         cells = pyarrow.csv.read_csv(
             arrow_buffer(text),
-            pyarrow.csv.ReadOptions(
-                column_names=self.names, use_threads=False, block_size=len(text) + 1
-            ),
+            pyarrow.csv.ReadOptions(column_names=self.names, use_threads=False, block_size=step),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in text),
             pyarrow.csv.ConvertOptions(
                 column_types=types,

@@ -113,7 +113,7 @@ def _find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
     from clevercsv import Detector
 
     # The last lines are the furthest from any title; wide rows are slow and few are enough.
-    sample = "\n".join(lines[-max(3, 4000 // len(lines[-1])) :])
+    sample = "\n".join(lines[-max(3, 2000 // len(lines[-1])) :])
     dialect = Detector().detect(sample, delimiters=[d for d in ",;\t| " if d != decimal])
     if dialect is None:
         raise ValueError("cannot tell what separates the columns; give --delimiter.")

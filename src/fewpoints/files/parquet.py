@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -38,6 +38,7 @@ class ParquetSource:
         """`folders` lead to the file, and those named ``key=value`` hold a column's value."""
         self.label, self._path = label, path
         self.notes: list[str] = []
+        self._kept: list[pa.RecordBatch] = []  # columns read whole, which need no second pass
         with self._open() as file:
             self._schema, metadata = file.schema_arrow, file.metadata
         self._groups = {i: metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)}
@@ -58,33 +59,38 @@ class ParquetSource:
         }
 
     def batches(self, kinds: Kinds, whole: bool) -> Iterator[pa.Table]:
-        row = self.rows_left_out
+        row, kept = self.rows_left_out, []
         for batch in self._read(list(self._groups), list(kinds)):
             columns = [_values(name, batch[name], kind, row) for name, kind in kinds.items()]
             yield pa.table(columns, names=list(kinds))
             row += len(batch)
+            kept += [batch] * whole
+        self._kept = kept
 
     def take(self, rows: Integers) -> pa.Table:
-        taken = []
-        for (group, length), end in zip(
-            self._groups.items(), accumulate(self._groups.values()), strict=True
-        ):
-            start = end - length
-            if len(rows_within(rows, start, length)):
-                for batch in self._read([group], self.names):
-                    taken.append(batch.take(arrow_numbers(rows_within(rows, start, len(batch)))))
-                    start += len(batch)
-        return pa.Table.from_batches(taken)
+        columns = _by_name(_taken(self._kept, rows, 0))
+        if unread := [name for name in self.names if name not in columns]:
+            columns |= _by_name(
+                batch
+                for group, start in self._starts().items()
+                if len(rows_within(rows, start, self._groups[group]))
+                for batch in _taken(self._read([group], unread), rows, start)
+            )
+        return pa.table([columns[name] for name in self.names], names=self.names)
 
     def parts(self) -> list[Self]:
-        starts = dict(zip(self._groups, accumulate(self._groups.values(), initial=0), strict=False))
+        starts = self._starts()
         length = math.ceil(source.CELLS_PER_PART / len(self.names))
         parts = []
         for _, groups in groupby(self._groups, lambda group: starts[group] // length):
             parts.append(part := copy(self))
+            part._kept = []
             part._groups = {group: self._groups[group] for group in groups}
             part.rows_left_out, part.expected_rows = starts[min(part._groups)], len(part)
         return parts
+
+    def _starts(self) -> dict[int, int]:
+        return dict(zip(self._groups, accumulate(self._groups.values(), initial=0), strict=False))
 
     def _open(self) -> pq.ParquetFile:
         # Buffered, so that a row group larger than memory is never read at once.
@@ -99,6 +105,20 @@ class ParquetSource:
                 for key, value in self._keys.items():
                     batch = batch.append_column(key, arrow_repeated(value, len(batch)))
                 yield batch
+
+
+def _taken(
+    batches: Iterable[pa.RecordBatch], rows: Integers, start: int
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield batch.take(arrow_numbers(rows_within(rows, start, len(batch))))
+        start += len(batch)
+
+
+def _by_name(batches: Iterable[pa.RecordBatch]) -> dict[str, pa.ChunkedArray]:
+    found = list(batches)
+    names = found[0].schema.names if found else []
+    return {name: pa.chunked_array([batch[name] for batch in found]) for name in names}
 
 
 def _values(name: str, column: pa.Array, kind: str, first_row: int) -> pa.Array:

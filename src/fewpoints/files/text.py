@@ -4,7 +4,7 @@ import codecs
 import gzip
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +35,11 @@ class Lines:
     offset: int  # of the block in the file
     is_unended: bool = False  # the file's last line, given the line end that it lacked
 
+    @classmethod
+    def of(cls, lines: Sequence[bytes]) -> Self:
+        edges = np.cumsum([0, *map(len, lines)])
+        return cls(b"".join(lines), edges[:-1], edges[1:], np.arange(1, len(edges)), 0)
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -43,8 +48,16 @@ class Lines:
         return replace(self, starts=starts, ends=ends, numbers=numbers)
 
     def __iter__(self) -> Iterator[str]:
+        for line in self.raw():
+            yield line.decode(errors="replace").lstrip("\ufeff").rstrip("\r\n")
+
+    def raw(self) -> Iterator[bytes]:
         for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
-            yield self.block[start:end].decode(errors="replace").lstrip("\ufeff").rstrip("\r\n")
+            yield self.block[start:end]
+
+    def places(self) -> Integers:
+        """Each line's first byte in the file, and its length."""
+        return np.column_stack([self.offset + self.starts, self.ends - self.starts])
 
     def joined(self) -> bytes:
         gaps = np.flatnonzero(self.starts[1:] != self.ends[:-1])
@@ -94,6 +107,12 @@ class Text:
             starts, numbers = np.array([[0], [count + 1]])
             yield Lines(rest + b"\n", starts, ends, numbers, offset, not rest.endswith(b"\r"))
 
+    def read_at(self, places: Integers) -> Iterator[bytes]:
+        with self._open() as file:
+            for start, length in places.tolist():
+                file.seek(start)
+                yield file.read(length).rstrip(b"\r\n") + b"\n"
+
     @contextmanager
     def _open(self) -> Iterator[Any]:
         with gzip.open(self.path) if self.is_gzipped else self.path.open("rb") as file:
@@ -132,12 +151,12 @@ def _line_ends(block: bytes) -> Integers:
     """Every newline ends a line, except in the rare blocks that need the slow pattern."""
     codes = np.frombuffer(block, np.uint8)
 
-    def places(character: bytes) -> Integers:
+    def find(character: bytes) -> Integers:
         return np.flatnonzero(codes == ord(character)) if character in block else np.zeros(0, int)
 
-    ends = places(b"\n") + 1
-    has_lone_returns = (codes.take(places(b"\r") + 1, mode="clip") != ord("\n")).any()
-    if not has_lone_returns and not (np.searchsorted(places(b'"'), ends) % 2).any():
+    ends = find(b"\n") + 1
+    has_lone_returns = (codes.take(find(b"\r") + 1, mode="clip") != ord("\n")).any()
+    if not has_lone_returns and not (np.searchsorted(find(b'"'), ends) % 2).any():
         return ends
     found = [0]
     while line := _LINE.match(block, found[-1]):
