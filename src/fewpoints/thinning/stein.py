@@ -1,4 +1,4 @@
-"""Stein thinning (Riabiz and others, 2022) and Stein kernel thinning (Li and others, 2024)."""
+"""Greedy Stein thinning, and Stein kernel thinning (Li, Dwivedi and Mackey, 2024)."""
 
 import numpy as np
 
