@@ -160,3 +160,9 @@ def test_a_pickle_does_not_grow_with_the_rows(kind):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         fp.ThinnedKernelRidge(**settings).fit(*problem(20))
+
+
+def test_the_intercept_survives_a_kernel_with_huge_values():
+    x = problem(3000, d=3)[0] * 100
+    model = fp.ThinnedKernelRidge(50, fp.Polynomial(2), random_state=0).fit(x, x[:, 0] ** 2)
+    assert model.score(x, x[:, 0] ** 2) > 0.9999

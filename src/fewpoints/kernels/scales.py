@@ -52,7 +52,7 @@ class Scales:
             for _, chunk in float_chunks(self.points):
                 seen = np.abs(chunk[:, still] - self.centre[still]).max(axis=0)
                 typical[still] = np.maximum(typical[still], seen)
-        return _FENCE * typical
+        return _FENCE * typical.clip(max=np.finfo(float).max / (4 * _FENCE))
 
     @cached_property
     def _inliers(self) -> Floats:

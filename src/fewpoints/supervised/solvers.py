@@ -97,10 +97,7 @@ class RidgeOnPool:
         return coefficients, _MOST_PASSES
 
     def _inverse(self, alpha: float) -> Inverse:
-        matrix = self._normal + alpha * self._penalty
-        if not self._free[-1]:
-            matrix[-1, -1] = 1
-        inverse = _inverse(matrix)
+        inverse = _inverse(self._normal + alpha * self._penalty)
         return lambda right: inverse(right * self._free)
 
     def _float32_is_enough(self, coefficients: Floats) -> bool:
@@ -120,7 +117,7 @@ def _inverse(matrix: Floats) -> Inverse:
     """Solve with a positive semidefinite matrix, adding no more to it than Cholesky needs."""
     diagonal = matrix.diagonal().copy()
     for jitter in np.logspace(-15, -5, 6):
-        np.fill_diagonal(matrix, diagonal + jitter * (diagonal.sum() or 1))
+        np.fill_diagonal(matrix, np.where(diagonal > 0, diagonal * (1 + jitter * len(diagonal)), 1))
         try:
             factor = linalg.cho_factor(matrix.T, lower=True, check_finite=False)
         except linalg.LinAlgError:

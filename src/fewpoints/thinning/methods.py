@@ -18,6 +18,8 @@ from fewpoints.workers import Workers
 Method = Literal["auto", "kt", "compress++", "stein"]
 Weighting = Literal["equal", "simplex", "signed"]
 
+_MOST_WEIGHTS = 5000
+
 
 @dataclass(frozen=True)
 class Thinning:
@@ -35,6 +37,11 @@ class Thinning:
 
     def run(self, size: int, workers: Workers, rng: np.random.Generator) -> tuple[Integers, Floats]:
         """Ascending rows, and their weights."""
+        if self.weighting != "equal" and size > _MOST_WEIGHTS:
+            raise ValueError(
+                f"Optimising {size:,} weights takes time cubic in their number, which is limited "
+                f'to {_MOST_WEIGHTS:,}; use weights="equal".'
+            )
         if size == len(self.points) and self.sample_weight is None and self.goal.stein is None:
             self.goal.kernel.formula_for(
                 self.points

@@ -7,6 +7,7 @@ useful ones enter, then the least useful ones leave.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy import linalg
 
 from fewpoints.arrays import Floats, Integers
 from fewpoints.backends import KernelBasis, kernel_basis, kernel_matrix
-from fewpoints.limits import require_memory
+from fewpoints.kernels import Kernel
 from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.imbalance import merged, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
@@ -24,7 +25,7 @@ from fewpoints.workers import Workers
 _TARGET_PER_CANDIDATE = 16  # optimised weights can tell a pool from the input it stands for
 _RIDGE = 1e-3  # of the equal weights' squared error, for weights that are about equal
 _MOST_TOTAL_WEIGHT = 2.0  # the sum of the weights' sizes
-_ROUNDS = 4
+_ROUNDS, _TRIED_IN_A_ROUND = 4, 4096
 
 
 def optimise_weights(
@@ -33,7 +34,6 @@ def optimise_weights(
     """Ascending rows, as many as `start` has at most, and weights that do no worse than its."""
     points, workers, size = rounding.points, rounding.workers, len(start)
     plan = Plan(size, points.shape[1], effort**0.5)
-    require_memory(40 * plan.pool * size, f"Optimising the weights of {size:,} rows")
     fine = rounding.condense(Masses.of(target, size), _TARGET_PER_CANDIDATE * plan.pool)
     pool = rounding.condense(fine, plan.pool)
     rows, places = merged(pool.rows, target.first[start])
@@ -42,13 +42,12 @@ def optimise_weights(
 
     support, counts = np.unique(places, return_counts=True)
     best = support, counts / size
-    error = (
-        candidates.error(*best) - candidates.constant + float(embedding[: len(pool)] @ pool.weights)
-    )
-    # The pool's own error blurs that figure, so take its size and keep clear of rounding.
-    candidates = replace(
-        candidates, ridge=size * max(_RIDGE * abs(error), 1e-14 * candidates.constant)
-    )
+    own_norm = float(embedding[: len(pool)] @ pool.weights)
+    # That norm is only an estimate, so the error may come out below zero or too near to it.
+    error = abs(candidates.error(*best) - candidates.constant + own_norm)
+    ridge = size * max(_RIDGE * error, 1e-14 * candidates.constant)
+    candidates = replace(candidates, ridge=ridge)
+
     least, rounds = candidates.error(*best), max(round(_ROUNDS * effort**0.7), 2)
     for _ in workers.track(range(rounds), rounds, "Optimising the weights"):
         support = candidates.exchange(support, size, signed, rounding.rng)
@@ -65,48 +64,58 @@ def optimise_weights(
 class _Candidates:
     """The matrix A over a pool of rows."""
 
+    kernel: Kernel
     points: Floats
-    basis: KernelBasis
     embedding: Floats
     diagonal: Floats
     constant: float
-    ridge: float
     workers: Workers
+    ridge: float = 0.0
 
     @classmethod
     def of(cls, goal: Goal, points: Floats, embedding: Floats, workers: Workers) -> Self:
         matrix = kernel_matrix(goal.kernel, points, workers, exact=True)
-        diagonal = matrix.diagonal(np.arange(len(points)))
+        heights = matrix.diagonal(np.arange(len(points)))
         # At least the target's squared norm, which keeps A positive semidefinite.
-        constant = float(embedding.max() + np.median(diagonal)) or 1.0
-        basis = kernel_basis(goal.kernel, points, workers, exact=True)
-        return cls(
-            points, basis, embedding, diagonal - 2 * embedding + constant, constant, 0, workers
-        )
+        constant = float(embedding.max() + np.median(heights)) or 1.0
+        diagonal = heights - 2 * embedding + constant
+        return cls(goal.kernel, points, embedding, diagonal, constant, workers)
+
+    def only(self, rows: Integers) -> Self:
+        points, embedding, diagonal = self.points[rows], self.embedding[rows], self.diagonal[rows]
+        return replace(self, points=points, embedding=embedding, diagonal=diagonal)
+
+    @cached_property
+    def _basis(self) -> KernelBasis:
+        return kernel_basis(self.kernel, self.points, self.workers, exact=True)
 
     def rows(self, support: Integers) -> Floats:
         """These rows of A, without the ridge."""
-        values = self.basis.gram(self.points[support], self.workers)
+        values = self._basis.gram(self.points[support], self.workers)
         values -= self.embedding
         values += self.constant - self.embedding[support, None]
         return values
 
+    def gram(self, support: Integers) -> Floats:
+        return self.only(support).rows(np.arange(len(support)))
+
     def error(self, support: Integers, weights: Floats) -> float:
         """The squared error up to a constant, with the ridge's penalty on uneven weights."""
-        return float(
-            weights @ self.rows(support)[:, support] @ weights + self.ridge * weights @ weights
-        )
+        return float(weights @ (self.gram(support) @ weights + self.ridge * weights))
 
     def exchange(
         self, support: Integers, size: int, signed: bool, rng: np.random.Generator
     ) -> Integers:
         """Let rows in until there are about a quarter too many, then let the surplus out."""
-        larger = self._extend(support, size + 1 + int(size * rng.uniform(0.15, 0.35)), signed)
-        return larger[_reduce(self.rows(larger)[:, larger], self.ridge, size, signed)]
+        others = rng.permutation(np.setdiff1d(np.arange(len(self.points)), support))
+        tried = np.append(support, others[: max(_TRIED_IN_A_ROUND, size)])
+        count = size + 1 + int(size * rng.uniform(0.15, 0.35))
+        larger = tried[self.only(tried)._extend(np.arange(len(support)), count, signed)]
+        return larger[_reduce(self.gram(larger), self.ridge, size, signed)]
 
     def weigh(self, support: Integers, signed: bool) -> tuple[Integers, Floats]:
         """The best weights that are moderate, or positive, and the rows that keep one."""
-        gram, ridge = self.rows(support)[:, support], self.ridge
+        gram, ridge = self.gram(support), self.ridge
         while True:
             weights = linalg.cho_solve(_factor(gram, ridge), np.ones(len(support)))
             weights /= weights.sum()
