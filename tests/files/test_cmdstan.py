@@ -41,6 +41,13 @@ def test_only_draws_are_read(opened, tmp_path, settings, left_out):
     assert len(table.notes) == (left_out > 0)
 
 
+@pytest.mark.parametrize(
+    ("method", "is_chain"), [("sample", True), ("generate_quantities", True), ("laplace", False)]
+)
+def test_only_a_samplers_draws_are_a_chain(opened, tmp_path, method, is_chain):
+    assert opened(stan_file(tmp_path, f"method = {method}")).is_chain == is_chain
+
+
 def test_rows_from_several_chains_keep_their_digits_and_origin(opened, tmp_path):
     settings = ["num_warmup = 4", "save_warmup = 1"]
     paths = [stan_file(tmp_path, *settings, name=name) for name in ("a.csv", "b.csv.gz")]

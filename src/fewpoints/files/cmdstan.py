@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+APPROXIMATIONS = ("variational", "pathfinder", "laplace")  # whose draws are independent
+
 
 def read_settings(lines: Sequence[str]) -> dict[str, str]:
     """Give the run's settings, or none if CmdStan did not write the file."""

@@ -1,10 +1,10 @@
-"""CmdStan and plain delimited files, read in blocks by one strict parser."""
+"""CmdStan and plain delimited files, read in blocks of rows."""
 
 import math
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -12,24 +12,19 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from fewpoints.arrays import Integers
 
 from . import cmdstan, source
-from .arrow import arrow_buffer
-from .cells import as_written, kind_of, values_of
-from .layout import FILLER, Hints, Layout, cmdstan_layout, find_layout, is_filler, split_line
+from .cells import as_written, kind_of
+from .layout import FILLER, Hints, Layout, cmdstan_layout, find_layout, is_filler
+from .parsing import parse_cells, parse_values, width_of
 from .source import Kind, Kinds, rows_per_batch, rows_within
 from .text import Lines, Text
 
-# Keeps quoted text; drops spaces at either end of a line and all but one between values.
-_ALIGNMENT = re.compile(rb'("[^"\n]*")|(?<![^\r\n ]) +| +(?![^\r\n])')
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
 _TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\b")
-_USUALLY_MISSING = ["", "NA", "NaN", "nan"]
-_ROWS_TO_INSPECT, _BYTES_IN_CACHE, _MOST_THREADS = 1000, 1 << 19, 8
+_ROWS_TO_INSPECT, _MOST_THREADS = 1000, 8
 
 
 @dataclass
@@ -60,7 +55,7 @@ class TextSource:
         blocks = (lines for _, lines in self._blocks())
         first = next(blocks)
         for lines in chain([first[:: len(first) // _ROWS_TO_INSPECT + 1], first], blocks):
-            cells = self._cells(lines, [name for name in names if name not in kinds])
+            cells = parse_cells(self.layout, lines, [name for name in names if name not in kinds])
             for name, column in zip(cells.column_names, cells.columns, strict=True):
                 if kind := kind_of(name, column.combine_chunks(), self.hints.date_format):
                     kinds[name] = Kind.FINITE if self.is_stan and kind == Kind.NUMBER else kind
@@ -74,7 +69,8 @@ class TextSource:
         places = []
         with ThreadPoolExecutor(threads) as pool:
             for start, lines in self._blocks():
-                waiting.append(pool.submit(self._values, lines, kinds, self.rows_left_out + start))
+                row = self.rows_left_out + start
+                waiting.append(pool.submit(parse_values, self.layout, lines, kinds, row))
                 places += [lines.places()] if whole and self.text.is_seekable else []
                 if len(waiting) > threads:
                     yield waiting.popleft().result()
@@ -89,8 +85,11 @@ class TextSource:
                 lines[rows_within(rows, start, len(lines))] for start, lines in self._blocks()
             )
             chosen = [line for lines in blocks for line in lines.raw()]
-        columns = self._cells(Lines.of(chosen), self.names).columns
-        return pa.table([as_written(c, self.layout.decimal) for c in columns], names=self.names)
+        columns = parse_cells(self.layout, Lines.of(chosen), self.names).columns
+        # As one array, since each call compiles its patterns anew.
+        cells = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+        cells, starts = as_written(cells, self.layout.decimal), range(0, len(cells), len(rows))
+        return pa.table([cells.slice(start, len(rows)) for start in starts], names=self.names)
 
     def parts(self) -> list[Self]:
         if not self.text.is_seekable:
@@ -137,71 +136,15 @@ class TextSource:
 
     def _is_tag(self, line: str) -> bool:
         """Tell a row that starts with a tag or a colour, such as #ff0000, from a comment."""
-        return not self.is_stan and "#" in line and self._width(line) == len(self.names) > 1
+        return (
+            not self.is_stan and "#" in line and width_of(self.layout, line) == len(self.names) > 1
+        )
 
     def _is_cut_short(self, unended: str) -> bool:
-        is_cut = self.is_stan or self._width(unended) < len(self.names)
+        is_cut = self.is_stan or width_of(self.layout, unended) < len(self.names)
         note = "left out a last line that was cut short"
         self.notes.append(note if is_cut else "kept a last line that has no line end")
         return is_cut
-
-    def _width(self, line: str) -> int:
-        return len(split_line(line, self.layout.delimiter))
-
-    def _values(self, lines: Lines, kinds: Kinds, first_row: int) -> pa.Table:
-        """Let the parser convert numbers, which is fastest, and look at their text if it cannot."""
-        numeric = {name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.FINITE)}
-        try:
-            cells = self._parse(lines, {n: "float64" if n in numeric else "string" for n in kinds})
-            is_clean = all(
-                pc.all(pc.is_finite(cells[n]), skip_nulls=kinds[n] == Kind.NUMBER).as_py()
-                for n in numeric
-            )
-        except pa.ArrowInvalid:
-            is_clean = False
-        if not is_clean:
-            cells, numeric = self._cells(lines, list(kinds)), set()
-        columns = [
-            column
-            if name in numeric
-            else values_of(name, column.combine_chunks(), kind, self.layout.decimal, first_row)
-            for (name, kind), column in zip(kinds.items(), cells.columns, strict=True)
-        ]
-        return pa.table(columns, names=list(kinds))
-
-    def _cells(self, lines: Lines, names: Sequence[str]) -> pa.Table:
-        try:
-            return self._parse(lines, dict.fromkeys(names, "string"))
-        except pa.ArrowInvalid as error:
-            for number, line in zip(lines.numbers, lines, strict=True):
-                if (width := self._width(line)) != len(self.names):
-                    raise ValueError(
-                        f"line {number} ({line[:30]!r}) has {width} values where {len(self.names)} "
-                        "are expected. Correct it, or check --delimiter and --skip."
-                    ) from error
-            cause = str(error).splitlines()[0][:120]
-            raise ValueError(f"{cause}; check --encoding and --delimiter.") from error
-
-    def _parse(self, lines: Lines, types: Mapping[str, str]) -> pa.Table:
-        text, delimiter = lines.joined(), self.layout.delimiter
-        if delimiter == " " and (text[:1] == b" " or re.search(rb" (?:[ \r\n]|(?<=\n ))", text)):
-            text = _ALIGNMENT.sub(rb"\1", text)
-        longest = int((lines.ends - lines.starts).max())
-        step = min(max(_BYTES_IN_CACHE, 256 * longest), len(text) + 1)
-        cells = pyarrow.csv.read_csv(
-            arrow_buffer(text),
-            pyarrow.csv.ReadOptions(column_names=self.names, use_threads=False, block_size=step),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in text),
-            pyarrow.csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=_USUALLY_MISSING,
-                decimal_point=self.layout.decimal,
-            ),
-        )
-        if len(cells) != len(lines):
-            raise ValueError(f"a quotation mark after line {lines.numbers[0]} is out of place.")
-        return cells
 
 
 def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
@@ -223,7 +166,7 @@ def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
         hints,
         notes,
         is_stan=bool(settings),
-        is_chain=bool(settings) and settings.get("method", "sample") == "sample",
+        is_chain=bool(settings) and settings.get("method") not in cmdstan.APPROXIMATIONS,
         rows_left_out=left_out,
         expected_rows=math.ceil(text.path.stat().st_size * expansion / line_length),
         block_size=math.ceil(line_length * rows_per_batch(layout.names)),

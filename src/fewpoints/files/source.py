@@ -61,7 +61,7 @@ class Source(Protocol):
 
 
 def rows_per_batch(names: Sequence[str]) -> int:
-    return max(CELLS_PER_BATCH // len(names), 128)
+    return max(CELLS_PER_BATCH // len(names), 256)
 
 
 def rows_within(rows: Integers, start: int, length: int) -> Integers:

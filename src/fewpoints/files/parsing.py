@@ -1,0 +1,81 @@
+"""From lines of text to columns, by one strict parser."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from .arrow import arrow_buffer
+from .cells import values_of
+from .layout import Layout, split_line
+from .source import Kind, Kinds
+from .text import Lines
+
+# Keeps quoted text; drops spaces at either end of a line and all but one between values.
+_ALIGNMENT = re.compile(rb'("[^"\n]*")|(?<![^\r\n ]) +| +(?![^\r\n])')
+_USUALLY_MISSING = ["", "NA", "NaN", "nan"]
+_BYTES_IN_CACHE = 1 << 19
+
+
+def width_of(layout: Layout, line: str) -> int:
+    return len(split_line(line, layout.delimiter))
+
+
+def parse_values(layout: Layout, lines: Lines, kinds: Kinds, first_row: int) -> pa.Table:
+    """Let the parser convert numbers, which is fastest, and look at their text if it cannot."""
+    numeric = {name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.FINITE)}
+    try:
+        cells = _parse(layout, lines, {n: "float64" if n in numeric else "string" for n in kinds})
+        is_clean = all(
+            pc.all(pc.is_finite(cells[n]), skip_nulls=kinds[n] == Kind.NUMBER).as_py()
+            for n in numeric
+        )
+    except pa.ArrowInvalid:
+        is_clean = False
+    if not is_clean:
+        cells, numeric = parse_cells(layout, lines, list(kinds)), set()
+    columns = [
+        column
+        if name in numeric
+        else values_of(name, column.combine_chunks(), kind, layout.decimal, first_row)
+        for (name, kind), column in zip(kinds.items(), cells.columns, strict=True)
+    ]
+    return pa.table(columns, names=list(kinds))
+
+
+def parse_cells(layout: Layout, lines: Lines, names: Sequence[str]) -> pa.Table:
+    try:
+        return _parse(layout, lines, dict.fromkeys(names, "string"))
+    except pa.ArrowInvalid as error:
+        for number, line in zip(lines.numbers, lines, strict=True):
+            if (width := width_of(layout, line)) != len(layout.names):
+                raise ValueError(
+                    f"line {number} ({line[:30]!r}) has {width} values where {len(layout.names)} "
+                    "are expected. Correct it, or check --delimiter and --skip."
+                ) from error
+        cause = str(error).splitlines()[0][:120]
+        raise ValueError(f"{cause}; check --encoding and --delimiter.") from error
+
+
+def _parse(layout: Layout, lines: Lines, types: Mapping[str, str]) -> pa.Table:
+    text, delimiter = lines.joined(), layout.delimiter
+    if delimiter == " " and (text[:1] == b" " or re.search(rb" (?:[ \r\n]|(?<=\n ))", text)):
+        text = _ALIGNMENT.sub(rb"\1", text)
+    longest = int((lines.ends - lines.starts).max())
+    step = min(max(_BYTES_IN_CACHE, 256 * longest), len(text) + 1)
+    cells = pyarrow.csv.read_csv(
+        arrow_buffer(text),
+        pyarrow.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=step),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in text),
+        pyarrow.csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=_USUALLY_MISSING,
+            decimal_point=layout.decimal,
+        ),
+    )
+    if len(cells) != len(lines):
+        raise ValueError(f"a quotation mark after line {lines.numbers[0]} is out of place.")
+    return cells
