@@ -4,9 +4,10 @@ import pytest
 from scipy import signal
 
 import fewpoints as fp
-from fewpoints.report import quality
+from fewpoints.report import autocorrelation, quality
 from fewpoints.thinning import reference
 from fewpoints.thinning.goal import Plan
+from fewpoints.workers import Workers
 
 
 def test_a_small_sample_is_measured_exactly():
@@ -60,3 +61,12 @@ def test_nothing_lost_reads_as_no_error(x, size):
     report = fp.thin(x, size).report()
     assert report.mmd == 0
     assert "nan" not in str(report)
+
+
+@pytest.mark.parametrize("memory", [0, 0.5, 0.99])
+def test_a_long_chain_is_valued_from_parts_of_it(monkeypatch, memory):
+    monkeypatch.setattr(autocorrelation, "_PART", 2**14)
+    noise = np.random.default_rng(0).normal(size=(2**17, 2))
+    chain = signal.lfilter([1], [1, -memory], noise, axis=0)
+    worth = autocorrelation.effective_size(chain, fp.Linear(), Workers(1))
+    assert worth == pytest.approx(2**17 * (1 - memory) / (1 + memory), rel=0.25)

@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from fewpoints.arrays import Floats, Integers, resampled_rows, scattered_rows
+from fewpoints.files.names import naturally
 from fewpoints.report import wording
 from fewpoints.report.columns import ColumnReport, columns_of
 from fewpoints.report.curve import Errors
@@ -37,10 +38,11 @@ class _Marginal:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """A range that leaves out only the far tails."""
+        """A range that holds every chosen row, and leaves out only the far tails."""
         seen = self.before[np.isfinite(self.before)]
         low, high = np.quantile(seen, [0.001, 0.999]) if len(seen) else (0, 0)
-        margin = 0.5 if self.report.kind == "category" else 0.05 * (high - low)
+        low, high = np.nanmin([low, *self.after]), np.nanmax([high, *self.after])
+        margin = 0.5 if self.report.kind == "category" else 0.03 * (high - low)
         margin = max(margin, 1e-9 * abs(low)) if high > low else 0.5 + 1e-9 * abs(low)
         return low - margin, high + margin
 
@@ -50,6 +52,7 @@ def draw(sample: Sample, choice: Choice, report: Report, curve: list[Errors]) ->
     panels: list[Callable[[Axes], None]] = [partial(_error_against_size, report, curve)]
     if len(marginals) > 1:
         pair = sorted(marginals, key=lambda marginal: marginal.report.kind == "category")[:2]
+        pair.sort(key=lambda marginal: naturally(marginal.report.name))
         panels.insert(0, partial(_points_over_density, pair[0], pair[1], choice[1]))
     if len(report.columns) > len(marginals):
         panels.append(partial(_every_shift, report))
@@ -67,7 +70,7 @@ def draw(sample: Sample, choice: Choice, report: Report, curve: list[Errors]) ->
     bottom.legend(handles=keys, loc="upper right", ncols=2, frameon=False, borderaxespad=0)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(labelsize=8)
+        axes.tick_params(which="both", labelsize=8)
     return figure
 
 
@@ -155,10 +158,11 @@ def _edges(marginal: _Marginal, count: int) -> Floats:
 def _mark(axes: Axes, side: str, column: ColumnReport) -> None:
     """Label an axis. Users' text is never read as mathematics."""
     axis = axes.xaxis if side == "x" else axes.yaxis
-    axis.set_label_text(wording.label(column.name, 32), parse_math=False)
+    name = f"column {column.name}" if column.name.isdecimal() else column.name
+    axis.set_label_text(wording.label(name, 32), parse_math=False)
     if column.kind == "category":
         labels = [wording.label(label, 14) for label in list(column.shares)[:_MOST_BARS]]
-        is_crowded = side == "x" and len(labels) * max(map(len, labels)) > 32
+        is_crowded = side == "x" and len(labels) * max(map(len, labels)) > 26
         slant = _SLANTED if is_crowded else {}
         axis.set_ticks(range(len(labels)), labels, parse_math=False, **slant)
     elif column.kind == "time" and (before := column.before):

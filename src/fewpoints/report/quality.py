@@ -16,6 +16,7 @@ from fewpoints.thinning.reference import Choice, Density, Judge, judge_for
 from fewpoints.workers import Workers
 
 _LEAST_REFERENCE, _REFERENCE_PER_ROW = 2**15, 32
+_LONG = 2**17  # rows; hardly any such input could be measured exactly
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +71,8 @@ class Report:
 def judge_of(
     sample: Sample, kernel: Kernel, size: int, workers: Workers, rng: np.random.Generator
 ) -> Judge:
-    most = max(_LEAST_REFERENCE, _REFERENCE_PER_ROW * size)
+    least = _LEAST_REFERENCE if len(sample.points) <= _LONG else _LEAST_REFERENCE // 2
+    most = max(least, _REFERENCE_PER_ROW * size)
     return judge_for(sample.points, sample.weights, kernel, size, most, workers, rng)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import hashlib
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -16,6 +17,7 @@ Kind = Literal["number", "time", "category"]
 
 CODE_STEP = 2.0**-24  # categories are numbered by its multiples below 1, all exact in float32
 _MOST_STRAY_WORDS = 0.05  # as a share of the cells
+_LEAST_UNIQUE_ROWS = 10  # fewer may all differ by chance
 _BLANKS = frozenset(["", "nan", "NaN", "NaT", "<NA>", "None"])
 
 
@@ -64,9 +66,9 @@ class Labels:
 
     @cached_property
     def kind(self) -> Kind:
-        if self.is_declared:
+        if self.is_declared or any(isinstance(label, bool) for label in self.labels[:8]):
             return "category"
-        if isinstance(next(filter(None, self.labels[:8]), None), datetime.date):
+        if any(isinstance(label, datetime.date) for label in self.labels[:8]):
             return "time"
         filled = self._counts[np.array(self.spellings) != ""].sum()
         words = self._counts[self._is_word].sum()
@@ -76,15 +78,14 @@ class Labels:
     @property
     def is_identifier(self) -> bool:
         """Whether it is text that differs in every row."""
-        is_unique = len(self.codes) > 2 and self._counts.max() == 1
+        is_unique = len(self.codes) >= _LEAST_UNIQUE_ROWS and self._counts.max() == 1
         return bool(is_unique and self.kind == "category")
 
     @property
     def hashes(self) -> Floats:
         """Each row's category as a number that depends on its label alone."""
-        return np.array([stable_code(text.encode(errors="replace")) for text in self.spellings])[
-            self.codes
-        ]
+        codes = [stable_code(text) for text in self.spellings]
+        return np.array(codes)[self.codes]
 
     def cells(self, rows: Integers) -> Points:
         return np.array([self.labels[code] for code in self.codes[rows]])
@@ -117,7 +118,7 @@ class Labels:
 Column = Numbers | Labels
 
 
-def array_column(values: Points) -> Column:
+def array_column(values: Points, name: str) -> Column:
     if values.dtype.kind in "iuf":
         return Numbers(values)
     if values.dtype.kind == "b":
@@ -127,11 +128,20 @@ def array_column(values: Points) -> Column:
         elapsed = values - np.datetime64(0, "s") if is_time else values
         return Numbers(elapsed / np.timedelta64(1, "s"), "time" if is_time else "number")
     cells = values.tolist()
+    if values.dtype.kind == "c" or not all(issubclass(t, Hashable) for t in set(map(type, cells))):
+        raise not_scalars(name)
     places = {label: place for place, label in enumerate(dict.fromkeys(cells))}
     return Labels(np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)), list(places))
 
 
-def stable_code(data: bytes) -> float:
+def not_scalars(name: str) -> TypeError:
+    return TypeError(
+        f"Column {name!r} holds lists, records or complex numbers; split or exclude it."
+    )
+
+
+def stable_code(text: str) -> float:
+    data = text.encode(errors="replace")
     return int.from_bytes(hashlib.blake2s(data, digest_size=3).digest()) * CODE_STEP
 
 
@@ -147,7 +157,6 @@ def _number(label: Any) -> float:
         if isinstance(label, datetime.date):
             moment = datetime.datetime.fromisoformat(label.isoformat())
             return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
-        # Python reads "1_2" as twelve, and True as one.
-        if not isinstance(label, bool) and "_" not in str(label):
+        if "_" not in str(label):  # Python reads "1_2" as twelve
             return float(label)
     return math.nan

@@ -33,7 +33,7 @@ class VariableRows(Rows):
         variable, place = self._elements[name]
         if variable not in self._flat:
             self._flat[variable] = self._values(variable).reshape(len(self), -1)
-        return array_column(self._flat[variable][:, place])
+        return array_column(self._flat[variable][:, place], name)
 
     def _describe(self, shape: tuple[int, ...], axes: Mapping[Any, Sequence[Any]]) -> None:
         """Name the columns, given the labels along each variable's own axes."""

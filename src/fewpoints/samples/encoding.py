@@ -83,7 +83,7 @@ class Encoder:
         codes = [rows.column(own[name]).as_labels().hashes for name in self.categorical]
         codes += [flags.pop(name) * 0.5 for name in self.flagged]
         if self.expects_blanks:
-            marks = (flag * (stable_code(n.encode()) or CODE_STEP) for n, flag in flags.items())
+            marks = (flag * (stable_code(n) or CODE_STEP) for n, flag in flags.items())
             codes.append(sum(marks, np.zeros(len(rows))) % 1)
         return as_points(_stacked([*values.values(), *codes], n_jobs), rows.label, self.numeric)
 

@@ -8,8 +8,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fewpoints.arrays import Integers
-from fewpoints.samples.columns import Column, Numbers, array_column
+from fewpoints.samples.columns import Column, Numbers, array_column, not_scalars
 from fewpoints.samples.rows import Rows
+
+_BEYOND_ARROW = ("object", "complex64", "complex128")  # pandas dtypes
 
 
 class FrameRows(Rows):
@@ -53,12 +55,12 @@ class FrameRows(Rows):
     def _read(self, name: str, series: nw.Series[Any]) -> Column:
         dtype, library = series.dtype, series.implementation
         if dtype.is_nested():
-            raise TypeError(f"Column {name!r} holds {dtype} values; exclude or flatten it.")
+            raise not_scalars(name)
         is_plain = dtype.is_numeric() and dtype != nw.Decimal
         if is_plain and not library.is_pyarrow():
             return Numbers(np.asarray(series.to_numpy(), None if dtype.is_integer() else float))
-        if library.is_pandas_like() and series.to_native().dtype == object:  # anything at all
-            return array_column(series.to_numpy())
+        if library.is_pandas_like() and str(series.to_native().dtype) in _BEYOND_ARROW:
+            return array_column(series.to_numpy(), name)
         from fewpoints.samples.arrow import arrow_column
 
         column = arrow_column(series.to_native() if library.is_pyarrow() else series.to_arrow())

@@ -13,7 +13,8 @@ from fewpoints.samples.rows import ArrayRows, Named, NamedRows, Rows
 
 
 def as_rows(data: Any, label: str = "sample", group: str = "posterior") -> Rows:
-    rows = data if isinstance(data, Rows) else _recognised(data, label, group)
+    rows = data if isinstance(data, Rows) else labelled_rows(data, label, group)
+    rows = ArrayRows(data, label) if rows is None else rows
     if not (len(rows) and rows.names):
         raise ValueError(
             f"{label} has {len(rows)} rows and {len(rows.names)} columns; it needs at least one "
@@ -36,9 +37,10 @@ def concatenate(parts: Sequence[Any], group: str = "posterior") -> Any:
     return first.joined(rest)
 
 
-def _recognised(data: Any, label: str, group: str) -> Rows:
+def labelled_rows(data: Any, label: str, group: str = "posterior") -> Rows | None:
+    """None for a plain array, or for whatever else only NumPy could make sense of."""
     if isinstance(data, np.ndarray | list | tuple | range) or is_tensor(data):
-        return ArrayRows(data, label)
+        return None
     if isinstance(data, Named):
         return NamedRows(data, label)
     if xarray := sys.modules.get("xarray"):
@@ -52,4 +54,4 @@ def _recognised(data: Any, label: str, group: str) -> Rows:
         return DictRows(data, label)
     from fewpoints.samples.frames import FrameRows, is_frame
 
-    return FrameRows(data, label) if is_frame(data) else ArrayRows(data, label)
+    return FrameRows(data, label) if is_frame(data) else None

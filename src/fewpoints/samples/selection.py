@@ -65,7 +65,7 @@ def _matches(pattern: object, rows: Rows) -> list[str]:
 
 
 def _without_identifiers(names: list[str], rows: Rows) -> list[str]:
-    if not rows.has_names:
+    if not rows.has_names or len(rows.names) == 1:
         return names
     earlier = added_earlier(rows.names)
     names = [name for name in names if not is_bookkeeping(name) and name not in earlier]

@@ -11,7 +11,7 @@ from fewpoints.arrays import Integers, Points, scattered_rows
 from fewpoints.devices import is_tensor, on_host
 from fewpoints.samples.checks import as_points, check_choice
 from fewpoints.samples.columns import Column, array_column
-from fewpoints.samples.kinds import as_rows
+from fewpoints.samples.kinds import labelled_rows
 from fewpoints.samples.rows import Rows
 from fewpoints.samples.selection import are_names, named
 
@@ -34,8 +34,7 @@ class Targets:
             return cls(x, tuple(named(y, x)), is_in_x=True)
         if isinstance(y, str):
             raise TypeError(f"y is {y!r}, but the columns of X have no names; give the targets.")
-        is_array = isinstance(y, np.ndarray | list | tuple | range) or is_tensor(y)
-        rows = _TargetArray(y) if is_array or not (own := as_rows(y, "y")).has_names else own
+        rows = own if (own := labelled_rows(y, "y")) is not None else _TargetArray(y)
         return cls(rows, tuple(rows.names), is_in_x=False)
 
     def values(self) -> Points:
@@ -67,7 +66,7 @@ class _TargetArray(Rows):
         self.names = [str(place) for place in range(math.prod(self.values.shape[1:]))]
 
     def column(self, name: str) -> Column:
-        return array_column(self.values.reshape(len(self.values), -1)[:, int(name)])
+        return array_column(self.values.reshape(len(self.values), -1)[:, int(name)], name)
 
     def take(self, indices: Integers) -> Any:
         return self.native[indices]

@@ -18,7 +18,7 @@ from fewpoints.workers import Workers
 Choice: TypeAlias = tuple[Integers, Floats]  # rows and their weights
 
 _MOST_ROWS_TO_SUM = 2**16  # beyond this even a summary is too long for a double sum
-_FLOAT32_FLOOR = 2e-5  # of the kernel's height; a squared error below it would show the rounding
+_FLOAT32_FLOOR = 5e-7  # of the kernel's height; a squared error below it would show the rounding
 _ROWS_FOR_RANDOM_ERROR = 4096
 
 
@@ -38,6 +38,7 @@ class Reference:
         most: int,
         workers: Workers,
         rng: np.random.Generator,
+        rough: bool = False,
     ) -> None:
         self._points, self._kernel, self._workers = points, kernel, workers
         self._whole, self._is_weighted = (
@@ -53,6 +54,10 @@ class Reference:
             self._rows, self._shares = summary.rows, summary.weights
         self._can_sum = len(self._rows) <= _MOST_ROWS_TO_SUM
         self.is_exact = self._can_sum and len(self._rows) == self.n_distinct
+        self._is_precise = self.is_exact and not rough
+        self._units = self._shares / np.median(
+            self._shares
+        )  # mostly 1, which float32 holds exactly
         self._norms: dict[bool, float] = {}
 
     def squared_error(self, choice: Choice) -> float:
@@ -63,14 +68,15 @@ class Reference:
             return 0.0
         if not self._can_sum:
             return max(NormEstimator(self._matrix(rows, True), 512)(chosen - target), 0)
-        support, everyone = np.flatnonzero(chosen), np.arange(len(rows))
+        support = np.flatnonzero(chosen)
 
         def square(exact: bool) -> float:
-            matrix = self._matrix(rows, exact)
-            sums = matrix.sums(support[None], everyone[None], (chosen - 2 * target)[None])
-            return self._squared_norm(exact) + float(chosen[support] @ sums[0])
+            matrix, own = self._matrix(rows, exact), chosen[support]
+            sums = matrix.sums(support[None], np.arange(len(self._rows))[None], self._units[None])
+            cross = float(own @ sums[0]) / self._units.sum()
+            return self._squared_norm(exact) - 2 * cross + squared_norm(matrix, support, own)
 
-        if not self.is_exact and (rough := square(False)) > _FLOAT32_FLOOR * self._height:
+        if not self._is_precise and (rough := square(False)) > _FLOAT32_FLOOR * self._height:
             return rough
         return max(square(True), 0)
 
@@ -85,7 +91,7 @@ class Reference:
 
     def variance(self, choice: Choice | None = None) -> float:
         """The mean squared error of one random row."""
-        return max(self._height - self._squared_norm(any(self._norms) or self.is_exact), 0)
+        return max(self._height - self._squared_norm(any(self._norms) or self._is_precise), 0)
 
     @cached_property
     def _height(self) -> float:
@@ -97,7 +103,7 @@ class Reference:
         if exact not in self._norms:
             matrix = self._matrix(self._rows, exact or not self._can_sum)
             self._norms[exact] = (
-                squared_norm(matrix, np.arange(len(matrix)), self._shares)
+                squared_norm(matrix, np.arange(len(matrix)), self._units) / self._units.sum() ** 2
                 if self._can_sum
                 else NormEstimator(matrix, 512)(self._shares)
             )
@@ -153,7 +159,10 @@ def judge_for(
     most: int,
     workers: Workers,
     rng: np.random.Generator,
+    *,
+    rough: bool = False,
 ) -> Judge:
+    """With `rough`, two digits are enough even where all of them could be had."""
     if isinstance(kernel, Stein):
         return Density(points, kernel, workers)
-    return Reference(points, weights, kernel, size, most, workers, rng)
+    return Reference(points, weights, kernel, size, most, workers, rng, rough)

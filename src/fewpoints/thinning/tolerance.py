@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from fewpoints.workers import Workers
 
 _FIRST_PILOT, _PILOT_STEP, _LARGEST_PILOT = 8, 3, 1000
 _PILOT_ROWS_PER_ROW, _LEAST_PILOT_ROWS = 12, 512
-_REFERENCE_PER_ROW, _LEAST_REFERENCE = 32, 4096
+_REFERENCE_PER_ROW, _LEAST_REFERENCE = 32, 2048
+_FLATTENING = 0.85  # errors fall ever more slowly
 _AIM = 0.96  # a little under the tolerance, since errors vary from run to run
 _NEAR_ENOUGH = 0.85  # a further run must promise to save more rows than this leaves
 
@@ -24,7 +26,8 @@ class _Trial:
     choice: Choice
 
     def size_for(self, error: float, rate: float) -> int:
-        """If errors fall as ``size ** -rate``."""
+        """If errors have fallen as ``size ** -rate`` so far."""
+        rate *= _FLATTENING if error < self.error else 1
         return max(math.ceil(self.size * min(self.error / error, 1e9) ** (1 / rate)), 1)
 
     def rate_since(self, other: "_Trial") -> float:
@@ -40,14 +43,20 @@ def thin_to_tolerance(
 ) -> Choice:
     """Predict the size from cheap pilots, and then correct it: nearly always in two full runs."""
     n_rows = len(problem.points)
-    size, rate = _predict(problem, _AIM * tolerance, workers, rng)
-    size = min(size, n_rows)
-    judge = _judge(problem, size, max(_REFERENCE_PER_ROW * size, _LEAST_REFERENCE), workers, rng)
+    last, rate = _pilots(problem, _AIM * tolerance, workers, rng)
+    size = min(last.size_for(_AIM * tolerance, rate), n_rows)
+    judge = _judge(problem, max(_REFERENCE_PER_ROW * size, _LEAST_REFERENCE), workers, rng)
     trials: list[_Trial] = []
     while True:
-        trials.append(last := _try(problem, size, judge, workers, rng))
+        before, last = last, _try(problem, size, judge, workers, rng)
+        trials.append(last)
+        if last.size > 2 * before.size:
+            rate = last.rate_since(before)
         passed = [trial for trial in trials if trial.error <= tolerance]
-        size = min(last.size_for(_AIM ** len(trials) * tolerance, rate), n_rows)
+        aim = _AIM ** (len(trials) + (not passed)) * tolerance
+        size = min(
+            round(geometric_mean(trial.size_for(aim, rate) for trial in trials[-2:])), n_rows
+        )
         if passed and (len(trials) > 1 or size > _NEAR_ENOUGH * last.size):
             return min(passed, key=lambda trial: trial.size).choice
         if not passed and last.size == n_rows:
@@ -55,14 +64,14 @@ def thin_to_tolerance(
                 f"tolerance is {tolerance:g}, but {n_rows:,} rows, as many as the sample has, "
                 f"reach only {last.error:.2g}; raise it, or optimise the weights."
             )
-        if not passed and len(trials) > 2:  # the error is levelling off
-            size = min(max(size, 2 * last.size), n_rows)
+        if not passed:  # after three misses the error must be levelling off
+            size = min(max(size, last.size + 1 if len(trials) < 3 else 2 * last.size), n_rows)
 
 
-def _predict(
+def _pilots(
     problem: Thinning, error: float, workers: Workers, rng: np.random.Generator
-) -> tuple[int, float]:
-    """Thin small parts of the sample to growing sizes. Returns a size, and the error's rate."""
+) -> tuple[_Trial, float]:
+    """Thin small parts of the sample to growing sizes: the last try, and the error's rate."""
 
     def pilot(size: int) -> _Trial:
         count, weights = max(_PILOT_ROWS_PER_ROW * size, _LEAST_PILOT_ROWS), problem.sample_weight
@@ -70,7 +79,7 @@ def _predict(
         rows = scattered_rows(n_rows, count) if weights is None else resampled_rows(weights, count)
         part = replace(problem, points=problem.points[rows], sample_weight=None)
         size = min(size, len(rows))
-        return _try(part, size, _judge(part, size, len(rows), workers, rng), workers, rng)
+        return _try(part, size, _judge(part, len(rows), workers, rng), workers, rng)
 
     last, rate = pilot(_FIRST_PILOT), 1.0
     while last.size <= min(
@@ -80,14 +89,14 @@ def _predict(
     ):
         last, before = pilot(_PILOT_STEP * last.size), last
         rate = last.rate_since(before)
-    return last.size_for(error, rate), rate
+    return last, rate
 
 
-def _judge(
-    problem: Thinning, size: int, most: int, workers: Workers, rng: np.random.Generator
-) -> Judge:
-    kernel = problem.goal.stein or problem.goal.kernel
-    return judge_for(problem.points, problem.sample_weight, kernel, size, most, workers, rng)
+def _judge(problem: Thinning, most: int, workers: Workers, rng: np.random.Generator) -> Judge:
+    kernel, size = problem.goal.stein or problem.goal.kernel, max(most // _REFERENCE_PER_ROW, 1)
+    return judge_for(
+        problem.points, problem.sample_weight, kernel, size, most, workers, rng, rough=True
+    )
 
 
 def _try(
