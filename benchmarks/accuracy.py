@@ -91,6 +91,43 @@ def scores():
     return [table]
 
 
+def jax_methods():
+    """goodpoints.jax's six methods, 4,096 draws to 64, d=4, with the IMQ kernel of bandwidth 2.
+
+    The size is set by the quadratic ones. Their times include JAX's compilation.
+    """
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    from goodpoints.jax import dtc
+    from goodpoints.jax.kernel.precond_stein import PrecondSteinKernel
+    from goodpoints.jax.kernel.scalar import imq
+
+    p, base = posteriors.banana(4096, 4, np.random.default_rng(0)), fp.InverseMultiquadric(2)
+    kernel, table = PrecondSteinKernel(imq, np.eye(4), 4.0), Table("Weights", "Method", "KSD, time")
+    prepared = kernel.prepare_input(p.draws, p.scores)
+
+    def ours(weights, seed):
+        core = fp.thin(p.draws, 64, scores=p.scores, kernel=base, weights=weights, rng=seed)
+        return np.bincount(core.indices, core.weights, len(p.draws))
+
+    def peer(name, seed):
+        return np.asarray(getattr(dtc, name)(kernel, prepared, 64, seed)[0])
+
+    for weights, *names in [
+        ("equal", "skt", "lskt"),
+        ("simplex", "sr", "lsr"),
+        ("signed", "sc", "lsc"),
+    ]:
+        runs = [partial(ours, weights), *(partial(peer, name) for name in names)]
+        results = race(
+            runs, lambda w: fp.ksd(p.draws, p.scores, weights=w, kernel=base), 3, peers=2
+        )
+        for name, result in zip(["fewpoints", *names], results, strict=True):
+            table.add(weights, name, result)
+    return [table]
+
+
 def debiasing():
     """Errors of means / standard deviations from 256 rows, over 3 chains."""
     table, rng = Table("Chain", "Rows", "With scores", "Without", "Time"), np.random.default_rng(0)
@@ -157,4 +194,4 @@ def power():
 
 
 if __name__ == "__main__":
-    main(effort, herding, scores, debiasing, level, power)
+    main(effort, herding, scores, jax_methods, debiasing, level, power)

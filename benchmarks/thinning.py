@@ -38,7 +38,7 @@ def peer_kt(workload, seed):
     return kt.thin(workload.points, 7, kernel, kernel, seed=seed, store_K=True)
 
 
-def against_compress(workloads):
+def against_compress(workloads, seeds):
     default = Table(
         "Workload", "Default", "goodpoints g=4", "MMD ratio", "Speed-up", "goodpoints g=0"
     )
@@ -48,7 +48,7 @@ def against_compress(workloads):
         name = f"{w.name}, {len(w.points):,} to {size}"
         our_4 = partial(ours, w, size, method="compress++")
         auto, slow, slow_peer = race(
-            [partial(ours, w, size), our_4, partial(peer_compress, w, g=4)], score, seeds=5
+            [partial(ours, w, size), our_4, partial(peer_compress, w, g=4)], score, seeds
         )
         quick, quick_peer = race([partial(our_4, g=0), partial(peer_compress, w, g=0)], score, 30)
         default.add(name, auto, slow_peer, *auto.against(slow_peer), quick_peer)
@@ -59,14 +59,15 @@ def against_compress(workloads):
 
 def standard():
     """The default and Compress++ on the five standard workloads."""
-    return against_compress(standard_five(4**8, np.random.default_rng(2027)))
+    return against_compress(standard_five(4**8, np.random.default_rng(2027)), seeds=5)
 
 
 def others():
     """The same at other sizes and dimensions."""
     rng = np.random.default_rng(1)
     return against_compress(
-        [normal(4**6, 6, rng), mixture(4**7, rng, 4), chain(4**7, 20, rng), chain(4**9, 7, rng)]
+        [normal(4**6, 6, rng), mixture(4**7, rng, 4), chain(4**7, 20, rng), chain(4**9, 7, rng)],
+        seeds=3,
     )
 
 

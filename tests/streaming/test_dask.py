@@ -36,7 +36,9 @@ def test_unknown_chunk_sizes_and_weights():
 def test_frames_with_a_rare_class():
     labels = np.where(np.arange(len(X)) == 5, "rare", np.where(Y > 0, "high", "low"))
     frame = pd.DataFrame(X, columns=list("abc")).assign(row=np.arange(len(X)), label=labels)
-    core = fp.thin_supervised(dd.from_pandas(frame, npartitions=3), "label", 30, rng=0)
+    core = fp.thin_supervised(
+        dd.from_pandas(frame, 1).repartition([0, 500, 60_000, 119_999]), "label", 30, rng=0
+    )
     assert core.columns == list("abc")
     assert core.points["row"].tolist() == core.indices.tolist()
     for label in set(labels):

@@ -65,7 +65,7 @@ def thin_parts(
 ) -> Coreset:
     """Thin the chunks that these functions return, calling them on the cluster at `scheduler`."""
     dask, rng = load_dask(), as_generator(rng)
-    from distributed import Client
+    from distributed import Client, KilledWorker
 
     recipe = Recipe(as_count(size, "size", 1), kernel, Selection(columns, exclude), effort)
     parts, nothing = (
@@ -73,7 +73,13 @@ def thin_parts(
         [None] * len(loaders),
     )
     with Client(scheduler) if scheduler else nullcontext():
-        summary = summarise(recipe, parts, nothing, nothing, rng)
+        try:
+            summary = summarise(recipe, parts, nothing, nothing, rng)
+        except KilledWorker as error:
+            raise MemoryError(
+                "One part of the input killed every worker that took it; give the workers more "
+                "memory, or split the input into smaller files."
+            ) from error
     return finish(recipe, summary, rng=rng, **options)
 
 
@@ -86,7 +92,7 @@ def finish(recipe: Recipe, summary: Summary, **options: Any) -> Coreset:
 
 
 def _leaf(recipe: Recipe, seed: tuple[int, ...], part: Any, y: Any, weights: Any) -> Summary | None:
-    if not len(part):
+    if hasattr(part, "__len__") and not len(part):
         return None
     rows = as_rows(part, f"partition {seed[-1]}")
     weights, reserved = weights_in(rows, weights, "sample_weight")

@@ -69,7 +69,8 @@ class Recipe:
             np.concatenate([part.weights for part in parts]),
             sum(part.n_rows for part in parts),
             np.concatenate(targets) if targets else None,
-            max(parts, key=lambda part: part.n_rows * bool(part.columns)).columns,
+            # The first sizeable part knows best: only there does a row counter start at 0 or 1.
+            max(parts, key=lambda part: min(part.n_rows, 100) * bool(part.columns)).columns,
         )
         is_sorted = (np.diff(whole.indices) > 0).all()
         return whole if is_sorted else self._cut(whole, np.argsort(whole.indices, kind="stable"))

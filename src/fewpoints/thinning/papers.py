@@ -18,7 +18,6 @@ from fewpoints.workers import Workers
 Halver: TypeAlias = Callable[[Integers, float], Integers]
 
 _BINS_LOG4 = 1  # Compress++ compresses four bins and joins them in its last stage
-_SIGNS_OF_FOUR = np.array([[1.0, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,12 @@ class KernelThinning:
         if blocks.shape[1] != 4:
             candidates = split(self.split_matrix, blocks, 1, delta, self.rng)
             return swap(self.matrix, blocks, candidates, distinct=True)
-        imbalances = [(self.matrix.sums(blocks, blocks, s) * s).sum(axis=1) for s in _SIGNS_OF_FOUR]
-        return np.argsort(_SIGNS_OF_FOUR)[np.argmin(imbalances, axis=0), :2]
+        # Of the three ways to pair them, the best has the least k(p, q) + k(u, v).
+        first, second, third = (
+            self.matrix.sums(blocks[:, i + 1 :], blocks[:, i : i + 1], 1.0) for i in range(3)
+        )
+        partner = 1 + (first + np.hstack([third, second[:, ::-1]])).argmin(axis=1)
+        return np.column_stack([np.zeros_like(partner), partner])
 
     def compress_then_thin(self, size: int, g: int, delta: float) -> Integers:
         """Compress++: Compress down to 2^(g + 1) times the size, then kernel thinning."""
