@@ -98,7 +98,9 @@ def diamonds():
 
 def shap():
     """Root mean square error of SHAP values with 100 background rows, against all 2,000."""
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "shap_background.py"))
+    example = runpy.run_path(
+        str(Path(__file__).resolve().parents[1] / "examples" / "shap_background.py")
+    )
     errors = example["background_errors"](*example["fit"](), seeds=10)
     table = Table(*errors)
     table.add(*(f"{error:.4f}" for error in errors.values()))

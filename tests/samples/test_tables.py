@@ -184,6 +184,12 @@ def test_mmd_matches_columns_by_name_and_agrees_with_the_report(convert):
         fp.mmd(frame, core.points.drop(columns="colour"))
 
 
+def test_mmd_matches_an_array_to_a_table_by_position():
+    x = np.random.default_rng(0).normal(size=(50, 3))
+    batch = pa.record_batch(dict(zip("abc", x[:9].T, strict=True)))
+    assert fp.mmd(x, batch, exclude="b") == fp.mmd(x[:, ::2], x[:9, ::2])
+
+
 def test_the_two_sample_test_sees_numbers_categories_and_blanks():
     x, y = mixed(400), mixed(300, seed=1)
     assert fp.two_sample_test(x, y, rng=0).pvalue > 0.05

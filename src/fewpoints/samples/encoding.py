@@ -11,7 +11,7 @@ from fewpoints.limits import require_memory
 from fewpoints.samples.checks import as_points, same_columns
 from fewpoints.samples.columns import CODE_STEP, Column, stable_code
 from fewpoints.samples.kinds import as_rows
-from fewpoints.samples.rows import Rows
+from fewpoints.samples.rows import Named, NamedRows, Rows
 from fewpoints.samples.selection import Selection
 from fewpoints.workers import Workers
 
@@ -114,6 +114,7 @@ def encode_pair(
     """Two samples laid out alike, as `thin` lays out the longer, and their `n_categories`."""
     if not (x.has_names or y.has_names):
         same_columns(*(np.empty((0, len(rows.names))) for rows in (x, y)))
+    x, y = _named_like(x, y), _named_like(y, x)
     other, first = sorted([y, x], key=lambda rows: (rows.has_names, len(rows)))
     encoder = Encoder.fit(first, selection, reserved=reserved)
     if other.is_table:
@@ -122,6 +123,13 @@ def encode_pair(
             encoder = Encoder.fit(first, selection, reserved=reserved, more_to_come=True)
     left, right = (np.asarray(encoder.encode(rows)) for rows in (x, y))
     return left, right, encoder.n_categories
+
+
+def _named_like(rows: Rows, other: Rows) -> Rows:
+    """An array as wide as the other sample has the same columns."""
+    if rows.has_names or not other.has_names or len(rows.names) != len(other.names):
+        return rows
+    return NamedRows(Named(rows.native, other.names), rows.label)
 
 
 def _typical(values: Points, probe: Points) -> float:

@@ -45,8 +45,8 @@ class FrameRows(Rows):
         return self._wrapped[indices].to_native()
 
     def take_columns(self, indices: Integers, names: Sequence[str]) -> Any:
-        chosen, keys = nw.from_native(self.take(indices)), [self._keys[name] for name in names]
-        return (chosen.select(keys) if len(keys) > 1 else chosen.get_column(keys[0])).to_native()
+        chosen, places = nw.from_native(self.take(indices)), [*map(self.names.index, names)]
+        return (chosen[:, places] if len(places) > 1 else chosen[:, places[0]]).to_native()
 
     def joined(self, others: Sequence[Any]) -> Any:
         frame = nw.concat([self._frame, *(other._frame[self._frame.columns] for other in others)])
@@ -56,6 +56,8 @@ class FrameRows(Rows):
         dtype, library = series.dtype, series.implementation
         if dtype.is_nested():
             raise not_scalars(name)
+        if library.is_pandas_like() and str(series.to_native().dtype).startswith("period"):
+            return array_column(series.to_native().dt.start_time.to_numpy(), name)
         is_plain = dtype.is_numeric() and dtype != nw.Decimal
         if is_plain and not library.is_pyarrow():
             return Numbers(np.asarray(series.to_numpy(), None if dtype.is_integer() else float))

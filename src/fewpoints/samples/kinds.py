@@ -52,6 +52,8 @@ def labelled_rows(data: Any, label: str, group: str = "posterior") -> Rows | Non
             return TreeRows(data, label, group)
     if isinstance(data, Mapping):
         return DictRows(data, label)
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(data, arrow.RecordBatch):
+        data = arrow.Table.from_batches([data])
     from fewpoints.samples.frames import FrameRows, is_frame
 
     return FrameRows(data, label) if is_frame(data) else None
