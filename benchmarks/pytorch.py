@@ -82,9 +82,9 @@ def attention_error():
 
 
 @torch.no_grad()
-def feature_agreement(side, keeps, n_photographs):
+def feature_agreement(side, keeps):
     model = AutoModel.from_pretrained("facebook/dinov2-small").to(DEVICE)
-    images = [pixels for _, pixels in photographs(side)][:n_photographs]
+    images = [pixels for _, pixels in photographs(side)]
     table = Table("keep", "Class token", "Patches", "Patches, worst photograph")
 
     def features(keep):
@@ -102,12 +102,16 @@ def feature_agreement(side, keeps, n_photographs):
 
 def dinov2():
     """Cosine similarity of DINOv2-small's last features to the exact ones, at 4,097 tokens."""
-    return feature_agreement(896, [256, 512, 1024], n_photographs=4)
+    return feature_agreement(896, [256, 512, 1024])
 
 
 def dinov2_long():
-    """The same at 16,385 tokens, on the first photograph."""
-    return feature_agreement(1792, [1024, 2048], n_photographs=1)
+    """The same at 16,385 tokens, and at 65,537."""
+    if DEVICE != "cuda":
+        return NO_GPU
+    return feature_agreement(1792, [1024, 2048, 3072]) + feature_agreement(
+        3584, [1024, 2048, 4096, 9216]
+    )
 
 
 @torch.no_grad()
@@ -255,9 +259,9 @@ def least_logistic_loss():
     return log_loss(x @ w, y).item()
 
 
-def final_losses(make_model, floor, seeds):
+def final_losses(make_model, orders, floor, seeds):
     table, means = Table("Order", "Mean", "Least", "Most", "Ratio to reshuffling"), []
-    for order in ("reshuffling", "paper", "greedy"):
+    for order in ["reshuffling", *orders]:
         losses = np.array([[*train(make_model, order, s)][-1][0] for s in range(seeds)]) - floor
         means.append(losses.mean())
         cells = means[-1], losses.min(), losses.max(), means[-1] / means[0]
@@ -267,12 +271,12 @@ def final_losses(make_model, floor, seeds):
 
 def sampler_logistic():
     """MAGIC, batch 16, rate 0.005, momentum 0.9: loss above the optimum at epoch 20, 5 seeds."""
-    return final_losses(logistic, least_logistic_loss(), seeds=5)
+    return final_losses(logistic, ["paper", "greedy"], least_logistic_loss(), seeds=5)
 
 
 def sampler_network():
     """The same with 32 hidden tanh units: training loss after 20 epochs, 3 seeds."""
-    return final_losses(network, 0, seeds=3)
+    return final_losses(network, ["greedy"], 0, seeds=3)
 
 
 def sampler_time():

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from fewpoints.torch.merging import Plan, Summary
 
-ADDING = {"ROWS": 128, "COLUMNS": 64, "num_warps": 4, "num_stages": 2}
-ATTENDING = {"ROWS": 128, "COLUMNS": 64, "num_warps": 4, "num_stages": 3}
+# The fastest of five settings each, on an H100.
+_ADDING = {"ROWS": 128, "COLUMNS": 32, "num_warps": 4, "num_stages": 3}
+_ATTENDING = {"ROWS": 128, "COLUMNS": 64, "num_warps": 4, "num_stages": 3}
 
 
 def can_run(query: Tensor, key: Tensor, value: Tensor, plan: Plan) -> bool:
@@ -42,12 +43,12 @@ def add_up(
     sums = weights.new_zeros(batch, heads, n_blocks if plan.causal else 1, plan.clusters, 2 * dim)
     tallies = weights.new_zeros(batch, heads, n_blocks, plan.clusters, 2)
     with current(key.device):
-        kernels.add_up[batch * heads * -(-length // ADDING["ROWS"]),](
+        kernels.add_up[batch * heads * -(-length // _ADDING["ROWS"]),](
             *(key, value, weights.contiguous(), seeds, sums, tallies),
             *(*key.stride()[:3], *value.stride()[:3], heads, length, plan.clusters, plan.block),
             CAUSAL=plan.causal,
             DIM=dim,
-            **ADDING,
+            **_ADDING,
         )
     return sums, tallies
 
@@ -60,7 +61,7 @@ def attend(
 
     batch, heads, length, dim = query.shape
     block = plan.block if plan.exact_blocks else length
-    tiles = -(-length // block) * -(-block // ATTENDING["ROWS"])
+    tiles = -(-length // block) * -(-block // _ATTENDING["ROWS"])
     out = query.new_empty(query.shape)
     with current(key.device):
         kernels.attend[batch * heads * tiles,](
@@ -70,6 +71,6 @@ def attend(
             *(heads, key.shape[1], length, plan.clusters, block, float(plan.scale)),
             EXACT_BLOCKS=plan.exact_blocks,
             DIM=dim,
-            **ATTENDING,
+            **_ATTENDING,
         )
     return out

@@ -23,7 +23,7 @@ def halved_attention(
 ) -> Tensor:
     if valid is not None:  # each sequence is thinned without its padding
         options = None, keep, scale, dropout_p, generator
-        sequences = zip(query.split(1), key.split(1), value.split(1), valid, strict=True)
+        sequences = zip(query[:, None], key[:, None], value[:, None], valid, strict=True)
         return torch.cat(
             [
                 halved_attention(q, k[:, :, real], v[:, :, real], *options)

@@ -65,7 +65,7 @@ def add_up(
     w = tl.load(weights + head * length + tokens)
     cells = (head * tl.cdiv(length, block) + i // block) * clusters + labels
     tl.atomic_add(tallies + 2 * cells, w, inside, sem="relaxed")
-    tl.atomic_add(tallies + 2 * cells + 1, w * tl.log(tl.maximum(w, 1)), inside, sem="relaxed")
+    tl.atomic_add(tallies + 2 * cells + 1, w * tl.log(w + (w == 0)), inside, sem="relaxed")
     rows = sums + (cells if CAUSAL else head * clusters + labels)[:, None] * (2 * DIM) + d
     v = tl.load(value + tokens[:, None] * value_token + d)
     tl.atomic_add(rows, w[:, None] * k, inside[:, None], sem="relaxed")

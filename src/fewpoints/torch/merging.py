@@ -70,11 +70,9 @@ def merged_attention(
     """Keys and values must be zero where they are not `valid`."""
     if plan.causal:
         span = (-(-key.shape[2] // plan.block) - plan.exact_blocks) * plan.block
-        weights, seeds = by_novelty(key.detach(), valid, plan.clusters, plan.block, span)
+        weights, seeds = by_novelty(key, valid, plan.clusters, plan.block, span)
     else:
-        weights, seeds = by_importance(
-            query.detach(), key.detach(), valid, plan.clusters, plan.scale
-        )
+        weights, seeds = by_importance(query, key, valid, plan.clusters, plan.scale)
     summary = _summarise(*backend.add_up(key, value, weights, seeds, plan), plan, key.dtype)
     out = backend.attend(query, key, value, valid, summary, plan)
     return _with_exact_start(out, query, key, value, valid, plan) if plan.causal else out
@@ -104,7 +102,7 @@ def _summarise(sums: Tensor, tallies: Tensor, plan: Plan, dtype: torch.dtype) ->
     mass, spread = totals.unbind(dim=4)
     # Tokens that a block reads exactly must not count a second time in their clusters.
     unread = mass - tallies[..., 0] if plan.exact_blocks == 1 else mass
-    divisor = mass.clamp(min=1)  # only empty clusters weigh less
+    divisor = mass.clamp(min=1e-20)  # clusters may be empty
     return Summary(
         (sums / divisor[..., None]).to(dtype), unread.log().addcdiv_(spread, divisor, value=-1)
     )

@@ -43,7 +43,8 @@ def _nearest(key: Tensor, seeds: Tensor, plan: Plan) -> Tensor:
 
 def _sum_by(rows: Tensor, cells: Tensor, n_blocks: int, plan: Plan) -> Tensor:
     sums = rows.new_zeros(*rows.shape[:2], n_blocks * plan.clusters, rows.shape[3])
-    return sums.scatter_add_(2, cells[..., None].expand_as(rows), rows).unflatten(2, (n_blocks, -1))
+    sums.scatter_add_(2, cells[..., None].expand_as(rows), rows)
+    return torch.unflatten(sums, 2, (n_blocks, -1))
 
 
 def attend(
@@ -53,7 +54,7 @@ def attend(
     # The bias rides in a spare coordinate, so fused attention needs no mask for each head.
     width = -(-max(dim + 1, value_dim) // 8) * 8
     query = pad(query * plan.scale, (0, 1), value=1)
-    merged_keys, values = summary.pairs.split([dim, value_dim], dim=4)
+    merged_keys, values = summary.pairs.tensor_split([dim], dim=4)
     keys = _with_bias(merged_keys.expand(*summary.bias.shape, dim), summary.bias, width)
     values = _widened(values, width).expand_as(keys)
     if plan.exact_blocks:
@@ -74,7 +75,7 @@ def attend(
     out = scaled_dot_product_attention(
         query.flatten(2, 3), keys.flatten(0, 1), values.flatten(0, 1), past, plan.dropout_p, scale=1
     )
-    out = out[..., :value_dim].unflatten(2, (-1, block)).transpose(1, 2)
+    out = torch.unflatten(out[..., :value_dim], 2, (-1, block)).transpose(1, 2)
     return out.reshape(batch, heads, -1, value_dim)[:, :, :length].contiguous()
 
 
@@ -94,5 +95,5 @@ def _windows(tokens: Tensor, filler: Tensor, plan: Plan) -> list[Tensor]:
         filler.expand(*tokens.shape[:2], count, -1)
         for count in (earlier * plan.block, -tokens.shape[2] % plan.block)
     )
-    blocks = torch.cat([before, tokens, after], dim=2).unflatten(2, (-1, plan.block))
+    blocks = torch.unflatten(torch.cat([before, tokens, after], dim=2), 2, (-1, plan.block))
     return [blocks[:, :, i : i + n_blocks] for i in range(plan.exact_blocks)]

@@ -1,5 +1,6 @@
 """The front door of thinned attention: arguments, layouts, and when to stay exact."""
 
+from contextlib import nullcontext
 from numbers import Integral
 
 import numpy as np
@@ -51,15 +52,14 @@ def attention(
     """
     check_options(keep, method)
     device = query.device.type
-    if torch.is_autocast_enabled(device):
-        cast = (x.to(torch.get_autocast_dtype(device)) for x in (query, key, value))
-        query, key, value = cast
+    if autocast := torch.is_autocast_enabled(device):
+        query, key, value = (x.to(torch.get_autocast_dtype(device)) for x in (query, key, value))
     q, k, v = _as_batches_of_heads(query, key, value, enable_gqa)
     shape = (*_batch_shape(query, key, value), *q.shape[1:3])[1 - max(query.ndim, key.ndim) :]
     if not 0 <= dropout_p <= 1:
         raise ValueError(f"dropout_p is {dropout_p}; choose 0 to 1.")
 
-    size = int(keep or _default_keep(q, k, is_causal, dropout_p))
+    size = int(keep or _default_keep(q, k, is_causal))
     if size < k.shape[2] and q.numel():
         try:
             seen = read_mask(attn_mask, is_causal, (*shape, k.shape[2]))
@@ -68,7 +68,7 @@ def attention(
                 raise
         else:
             scale = q.shape[3] ** -0.5 if scale is None else scale
-            with torch.autocast(device, enabled=False):
+            with torch.autocast(device, enabled=False) if autocast else nullcontext():
                 out = _thinned(q, k, v, seen, size, scale, dropout_p, method, generator)
             return out.reshape(*shape, -1)
 
@@ -93,7 +93,7 @@ def default_keep(n_keys: int) -> int:
     return 1024 * max(-(-n_keys // 8192), 1)
 
 
-def _default_keep(query: Tensor, key: Tensor, is_causal: bool, dropout_p: float) -> int:
+def _default_keep(query: Tensor, key: Tensor, is_causal: bool) -> int:
     """`default_keep`, or all the keys where exact attention is cheaper."""
     n_keys = key.shape[2]
     keep, pairs = default_keep(n_keys), min(query.shape[2], n_keys) // (2 if is_causal else 1)
@@ -126,7 +126,10 @@ def _as_batches_of_heads(
             f"query, key and value have shapes {[tuple(x.shape) for x in tensors]}; they must be "
             "(..., heads, L, E), (..., key heads, S, E) and (..., key heads, S, Ev)."
         )
-    if any(x.ndim != 4 or len(x) != len(query) for x in tensors):
+    if not (
+        query.ndim == key.ndim == value.ndim == 4
+        and query.shape[0] == key.shape[0] == value.shape[0]
+    ):
         batch = _batch_shape(*tensors)
         query, key, value = (
             x.expand(1, *batch, *(1, *x.shape)[-3:]).flatten(0, -4) for x in tensors
