@@ -1,6 +1,5 @@
 """`thin` and `thin_supervised`, the front doors."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +19,7 @@ from fewpoints.samples import (
     as_positive,
     as_probability,
     as_rows,
+    as_size,
     check_choice,
 )
 from fewpoints.samples.sample import named_in
@@ -132,7 +132,7 @@ def thin(
     if tolerance is not None and size is not None:
         raise ValueError("Give size or tolerance, not both.")
     tolerance = None if tolerance is None else as_probability(tolerance, "tolerance")
-    size = _as_size(size, len(data.points))
+    size = as_size(size, len(data.points))
     _check_method(method, sample_weight is not None, scores is not None, split_kernel is not None)
     with Workers(n_jobs, progress, device_for(device, sample)) as workers:
         if scores is None:
@@ -199,7 +199,7 @@ def thin_supervised(
     data = Sample.of(
         rows, sample_weight, Selection(columns, exclude), reserved=reserved, n_jobs=n_jobs
     )
-    size = _as_size(size, len(data.points))
+    size = as_size(size, len(data.points))
     targets, has_classes = as_targets(given.values(), len(data.points), task, size)
     labelled = Labelled.join(data.points, targets, has_classes, data.weights)
     kernel = with_categories("gaussian" if kernel is None else kernel, data.encoder.n_categories)
@@ -221,11 +221,3 @@ def _check_method(method: Method, weighted: bool, has_scores: bool, has_split: b
         raise ValueError('method="compress++" takes no scores; use "auto", "stein" or "kt".')
     if has_scores and has_split:
         raise ValueError("With scores the Stein kernel splits too; leave split_kernel out.")
-
-
-def _as_size(size: int | None, n_rows: int) -> int:
-    if size is None:
-        return math.isqrt(n_rows - 1) + 1
-    if not 1 <= as_count(size, "size", least=-math.inf) <= n_rows:
-        raise ValueError(f"size is {size}; choose 1 to {n_rows}, the number of rows.")
-    return int(size)

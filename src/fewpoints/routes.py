@@ -1,7 +1,6 @@
 """Sending Dask collections and large memory maps down the route that suits them."""
 
 import inspect
-import math
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec
@@ -14,7 +13,7 @@ from fewpoints.coreset import Coreset
 from fewpoints.distributed.partitions import aligned, count_rows, is_dask, partitions
 from fewpoints.distributed.tree import finish, summarise
 from fewpoints.limits import fits_comfortably
-from fewpoints.samples import as_count, as_generator, as_positive
+from fewpoints.samples import as_count, as_generator, as_positive, as_size
 from fewpoints.samples.selection import Selection
 from fewpoints.streaming import Recipe, Stream
 from fewpoints.workers import Workers
@@ -65,10 +64,7 @@ def _is_large_map(data: object) -> bool:
 def _thin_collection(data: Any, given: dict[str, Any]) -> Coreset:
     size, rng = given["size"], as_generator(given["rng"])
     if size is None:
-        size = (
-            math.isqrt(max(sum(count_rows(data)) * (data.shape[1] if data.ndim == 3 else 1) - 1, 0))
-            + 1
-        )
+        size = as_size(None, sum(count_rows(data)) * (data.shape[1] if data.ndim == 3 else 1) or 1)
     recipe = Recipe(
         as_count(size, "size", 1),
         given["kernel"],
@@ -85,7 +81,7 @@ def _thin_collection(data: Any, given: dict[str, Any]) -> Coreset:
 def _thin_map(data: Any, given: dict[str, Any]) -> Coreset:
     rows = np.asarray(data.reshape(-1, data.shape[-1]) if data.ndim == 3 else data)
     shared = {n: given[n] for n in ("kernel", "rng", "effort", "columns", "exclude", "n_jobs")}
-    stream = Stream(api._as_size(given["size"], len(rows)), **shared)
+    stream = Stream(as_size(given["size"], len(rows)), **shared)
     pieces = spans(len(rows), 2**24 // (rows.size // len(rows)))
     with Workers(1, given["progress"]) as workers:
         for span in workers.track(pieces, len(pieces), "Reading"):

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -120,3 +121,14 @@ def test_a_large_memory_map_is_streamed(tmp_path, monkeypatch):
     monkeypatch.setattr(routes, "fits_comfortably", lambda n_bytes: False)
     core = fp.thin(np.load(tmp_path / "x.npy", mmap_mode="r"), 50, rng=0)
     np.testing.assert_array_equal(core.indices, streamed(X[:100_000], 10**6).coreset().indices)
+
+
+def test_a_stream_stored_in_format_1_opens_whole():
+    """It is ``Stream(9, 2 * Gaussian(), 0)`` after the arrays [[0, 1], [2, 3]] and [[4, 5]]."""
+    stream = pickle.loads((Path(__file__).parent / "stream_format_1.pickle").read_bytes())
+    assert stream.update(np.array([[6, 7]])).coreset().points.tolist() == [
+        [0, 1],
+        [2, 3],
+        [4, 5],
+        [6, 7],
+    ]

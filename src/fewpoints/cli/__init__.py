@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from fewpoints import __version__
 from fewpoints.cli.compare import Compare
 from fewpoints.cli.options import Command
 from fewpoints.cli.thin import Thin
@@ -22,7 +21,9 @@ app.command("compare")(Compare)
 
 def _show_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"fewpoints {__version__}")
+        from importlib.metadata import version
+
+        typer.echo(f"fewpoints {version('fewpoints')}")
         raise typer.Exit
 
 

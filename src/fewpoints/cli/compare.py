@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 from fewpoints.cli.options import Command, as_sample, expanded, listed, split_names
 from fewpoints.discrepancy import two_sample_test
-from fewpoints.files.names import matching
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, write_together
 from fewpoints.files.source import Kind, Kinds
 from fewpoints.files.table import Table
+from fewpoints.names import matching
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.selection import Selection
 

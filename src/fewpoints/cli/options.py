@@ -15,10 +15,10 @@ from typer import Option
 
 from fewpoints.arrays import Floats
 from fewpoints.files.arrow import as_array
-from fewpoints.files.names import earlier_weight, naturally
 from fewpoints.files.reading import Options, open_table
 from fewpoints.files.source import Kind, Kinds, Values
 from fewpoints.files.table import Table
+from fewpoints.names import earlier_weight, naturally
 from fewpoints.samples.rows import Named
 
 Names = list[str] | None

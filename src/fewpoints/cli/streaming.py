@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from fewpoints.api import _as_size
 from fewpoints.cli.options import as_sample
 from fewpoints.coreset import Coreset
 from fewpoints.files.arrow import as_table
 from fewpoints.files.source import Kinds
 from fewpoints.files.table import Table
 from fewpoints.limits import fits_comfortably
-from fewpoints.samples import Selection, as_rows
+from fewpoints.samples import Selection, as_rows, as_size
 from fewpoints.thinning.methods import Weighting
 from fewpoints.workers import Workers
 
@@ -39,7 +38,7 @@ def in_batches(
     with Workers(1, progress) as workers:
         for batch in workers.track(table.batches(kinds), table.expected_batches, "Reading"):
             stream.update(as_sample(batch, kinds))
-    _as_size(size, stream.n_rows)
+    as_size(size, stream.n_rows)
     table.remarks.append("read the rows in batches")
     return stream.coreset(weights=weights)
 
@@ -67,4 +66,4 @@ def _load(part: Table, kinds: Kinds) -> Any:
 
 def _size(table: Table, size: int | None) -> int:
     """Counting a text file's rows takes a pass of its own, which a given size saves."""
-    return _as_size(None, len(table)) if size is None else size
+    return as_size(None, len(table)) if size is None else size

@@ -11,11 +11,11 @@ from fewpoints.cli.scores import Scored, from_columns, from_diagnostics, from_fi
 from fewpoints.cli.thin_options import IN_MEMORY, SCORES, UNSUPERVISED, ThinOptions
 from fewpoints.coreset import Coreset
 from fewpoints.files.cmdstan import unconstrained_parameters
-from fewpoints.files.names import earlier_weight, in_order
 from fewpoints.files.outputs import write_together
 from fewpoints.files.source import Kind, Kinds
 from fewpoints.files.table import Table
 from fewpoints.files.writing import ChosenRows, check_format
+from fewpoints.names import earlier_weight, in_order
 from fewpoints.samples.rows import Named
 
 

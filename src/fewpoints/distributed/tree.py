@@ -13,7 +13,7 @@ from fewpoints.arrays import Seed, spans
 from fewpoints.coreset import Coreset
 from fewpoints.distributed.partitions import load_dask
 from fewpoints.kernels import KernelLike
-from fewpoints.samples import as_count, as_generator, as_sample_weight
+from fewpoints.samples import as_count, as_generator, as_sample_weight, as_size
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.sample import weights_in
@@ -84,10 +84,7 @@ def thin_parts(
 
 
 def finish(recipe: Recipe, summary: Summary, **options: Any) -> Coreset:
-    if recipe.size > summary.n_rows:
-        raise ValueError(
-            f"size is {recipe.size}; choose 1 to {summary.n_rows}, the number of rows."
-        )
+    as_size(recipe.size, summary.n_rows)
     return recipe.coreset(summary, **options)
 
 

@@ -6,9 +6,9 @@ from itertools import product
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrow import first_true, null_where
-from .source import Kind, faulty_cell
-from .spelling import (
+from fewpoints.files.arrow import first_true, null_where
+from fewpoints.files.source import Kind, faulty_cell
+from fewpoints.files.spelling import (
     BOOLEAN,
     COMMA_NUMBER,
     DATE_LIKE,

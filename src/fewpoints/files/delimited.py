@@ -14,13 +14,12 @@ import numpy as np
 import pyarrow as pa
 
 from fewpoints.arrays import Integers
-
-from . import cmdstan, source
-from .cells import as_written, kind_of
-from .layout import FILLER, Hints, Layout, cmdstan_layout, find_layout, is_filler
-from .parsing import parse_cells, parse_values, width_of
-from .source import Kind, Kinds, rows_per_batch, rows_within
-from .text import Lines, Text
+from fewpoints.files import cmdstan, source
+from fewpoints.files.cells import as_written, kind_of
+from fewpoints.files.layout import FILLER, Hints, Layout, cmdstan_layout, find_layout, is_filler
+from fewpoints.files.parsing import parse_cells, parse_values, width_of
+from fewpoints.files.source import Kind, Kinds, rows_per_batch, rows_within
+from fewpoints.files.text import Lines, Text
 
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
 _TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\b")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mode
 
-from .names import positional_names
-from .spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
+from fewpoints.files.spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
+from fewpoints.names import positional_names
 
 Row = list[str]
 FILLER = ',;|" \t\x1a'  # All that an empty row holds.

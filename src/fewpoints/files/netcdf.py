@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from fewpoints.arrays import Integers, Points
+from fewpoints.files.npy import refuse_non_finite
+from fewpoints.files.source import Kind, Kinds
+from fewpoints.names import added_earlier
 from fewpoints.samples.columns import Column, Numbers
 from fewpoints.samples.kinds import as_rows
-
-from .names import added_earlier
-from .npy import refuse_non_finite
-from .source import Kind, Kinds
 
 
 def open_tree(path: Path) -> Any:

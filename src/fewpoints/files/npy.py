@@ -11,11 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fewpoints.arrays import Integers, spans
-
-from . import source
-from .arrow import arrow_numbers
-from .names import positional_names
-from .source import Kind, Kinds, faulty_cell, rows_per_batch
+from fewpoints.files import source
+from fewpoints.files.arrow import arrow_numbers
+from fewpoints.files.source import Kind, Kinds, faulty_cell, rows_per_batch
+from fewpoints.names import positional_names
 
 
 class ArraySource:

@@ -14,11 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fewpoints.arrays import Integers
-
-from . import source
-from .arrow import arrow_numbers, arrow_repeated, first_true, null_where
-from .names import naturally
-from .source import Kind, Kinds, faulty_cell, rows_per_batch, rows_within
+from fewpoints.files import source
+from fewpoints.files.arrow import arrow_numbers, arrow_repeated, first_true, null_where
+from fewpoints.files.source import Kind, Kinds, faulty_cell, rows_per_batch, rows_within
+from fewpoints.names import naturally
 
 _KINDS = {
     Kind.NUMBER: "u?int|float|double|halffloat|decimal|duration|time(32|64)",

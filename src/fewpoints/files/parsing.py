@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .arrow import arrow_buffer
-from .cells import values_of
-from .layout import Layout, split_line
-from .source import Kind, Kinds
-from .text import Lines
+from fewpoints.files.arrow import arrow_buffer
+from fewpoints.files.cells import values_of
+from fewpoints.files.layout import Layout, split_line
+from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.text import Lines
 
 # Keeps quoted text; drops spaces at either end of a line and all but one between values.
 _ALIGNMENT = re.compile(rb'("[^"\n]*")|(?<![^\r\n ]) +| +(?![^\r\n])')

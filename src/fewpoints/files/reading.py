@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .layout import Hints
-from .outputs import STANDARD_STREAM
-from .source import Source
-from .table import Table, naming
+from fewpoints.files.layout import Hints
+from fewpoints.files.outputs import STANDARD_STREAM
+from fewpoints.files.source import Source
+from fewpoints.files.table import Table, naming
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _saved(pipe: Path, copy: Path) -> Path:
 
 
 def _parquet_folder(folder: Path) -> Iterator[Source]:
-    from .parquet import ParquetSource, files_in
+    from fewpoints.files.parquet import ParquetSource, files_in
 
     with naming(str(folder)):
         paths = files_in(folder)
@@ -72,22 +72,22 @@ def _source(label: str, path: Path, options: Options, cleanup: ExitStack) -> Sou
     with path.open("rb") as file:
         signature = file.read(6)
     if signature.startswith(b"\x89HDF"):
-        from .netcdf import NetcdfSource, open_tree
+        from fewpoints.files.netcdf import NetcdfSource, open_tree
 
         tree = cleanup.enter_context(open_tree(path))
         return NetcdfSource(label, tree, options.group)
     if options.group:
         raise ValueError("--group is for NetCDF files, and this is not one.")
     if signature == b"\x93NUMPY":
-        from .npy import ArraySource
+        from fewpoints.files.npy import ArraySource
 
         return ArraySource(label, path)
     if signature.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-        from .parquet import ParquetSource
+        from fewpoints.files.parquet import ParquetSource
 
         return ParquetSource(label, path)
-    from .delimited import read_delimited
-    from .text import Text
+    from fewpoints.files.delimited import read_delimited
+    from fewpoints.files.text import Text
 
     text = Text.of(path, signature.startswith(b"\x1f\x8b"), options.encoding)
     return read_delimited(label, text, options)

@@ -11,10 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fewpoints.arrays import Integers
-
-from .arrow import as_array, as_table
-from .names import added_earlier, is_bookkeeping, matching
-from .source import Kind, Kinds, Source, Values, rows_per_batch, rows_within
+from fewpoints.files.arrow import as_array, as_table
+from fewpoints.files.source import Kind, Kinds, Source, Values, rows_per_batch, rows_within
+from fewpoints.names import added_earlier, is_bookkeeping, matching
 
 
 class Table:

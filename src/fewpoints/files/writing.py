@@ -14,15 +14,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewpoints.arrays import Floats, Integers, Points
-
-from .arrow import arrow_buffer, arrow_numbers, arrow_repeated
-from .cells import values_of
-from .names import names_to_add
-from .source import Kind, Kinds
-from .table import Table
+from fewpoints.files.arrow import arrow_buffer, arrow_numbers, arrow_repeated
+from fewpoints.files.cells import values_of
+from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.table import Table
+from fewpoints.names import names_to_add
 
 if TYPE_CHECKING:
-    from .netcdf import NetcdfSource
+    from fewpoints.files.netcdf import NetcdfSource
 
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".npy", ".nc")
 # Codes such as 007, and whole numbers too long for int64, would change as numbers.

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from fewpoints.arrays import Floats, Integers, resampled_rows, scattered_rows
-from fewpoints.files.names import naturally
+from fewpoints.names import naturally
 from fewpoints.report import wording
 from fewpoints.report.columns import ColumnReport, columns_of
 from fewpoints.report.curve import Errors

@@ -136,3 +136,11 @@ def as_generator(rng: Seed | np.random.RandomState) -> np.random.Generator:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):
         raise ValueError(f"rng is {rng!r}; give a seed of 0 or more, or a Generator.") from None
+
+
+def as_size(size: int | None, n_rows: int) -> int:
+    if size is None:
+        return math.isqrt(n_rows - 1) + 1
+    if not 1 <= as_count(size, "size", least=-math.inf) <= n_rows:
+        raise ValueError(f"size is {size}; choose 1 to {n_rows}, the number of rows.")
+    return int(size)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias
 
-from fewpoints.files.names import added_earlier, in_order, is_bookkeeping
+from fewpoints.names import added_earlier, in_order, is_bookkeeping
 from fewpoints.samples.rows import Rows
 
 Names: TypeAlias = str | int | Iterable[str | int] | None

@@ -26,7 +26,7 @@ from fewpoints.kernels import Kernel, KernelLike
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
-from fewpoints.samples import as_count, as_generator, as_sample_weight
+from fewpoints.samples import as_count, as_generator, as_sample_weight, as_size
 from fewpoints.samples.targets import Task
 from fewpoints.samples.tensors import device_for
 from fewpoints.streaming import Recipe
@@ -57,7 +57,7 @@ class ThinnedEstimator(BaseEstimator):
             rows = self._summarised(X, y, sample_weight, rng)
         else:
             rows = self._weighted(on_host(X), on_host(y), sample_weight)
-        size = min(_as_size(self.size, rows.whole.n_rows if rows.whole else len(rows)), len(rows))
+        size = min(_n_centres(self.size, rows.whole.n_rows if rows.whole else len(rows)), len(rows))
         with Workers(self.n_jobs, False, device) as workers:
             self._fit(rows, size, workers, rng)
         return self
@@ -91,7 +91,7 @@ class ThinnedEstimator(BaseEstimator):
         targets, weights = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         task: Task = "classification" if is_classifier(self) else "regression"
         recipe = Recipe(
-            _as_size(self.size, _MANY_ROWS if self.size != "sqrt" else sum(count_rows(X))),
+            _n_centres(self.size, _MANY_ROWS if self.size != "sqrt" else sum(count_rows(X))),
             self._unfitted_kernel(),
             task=task,
         )
@@ -187,8 +187,8 @@ def _settings(kernel: Any) -> list[str]:
     return [field.name for field in fields if field.init]
 
 
-def _as_size(size: Size, n_rows: int) -> int:
-    root = math.isqrt(n_rows - 1) + 1
+def _n_centres(size: Size, n_rows: int) -> int:
+    root = as_size(None, n_rows)
     if size is None:
         return min(max(8 * root, 512), 2048, n_rows)
     return root if size == "sqrt" else min(as_count(size, "size", least=1), n_rows)
