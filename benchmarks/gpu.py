@@ -45,7 +45,7 @@ def exact_scorer(tensor, kernel):
 
 
 def ridge():
-    """4,000,000 x 18 SUSY-shaped rows in host memory, 2,048 centres, a given bandwidth and alpha."""
+    """4,000,000 x 18 SUSY-shaped rows in host memory, 2,048 centres, bandwidth and alpha given."""
     p, table = susy_like(4_100_000), Table("Estimator", "device=cuda", "CPU")
     x, y, fresh, truth = p.x[10**5 :], p.y[10**5 :], p.x[: 10**5], p.y[: 10**5]
     for kind in (fp.ThinnedKernelRidge, fp.ThinnedKernelRidgeClassifier):
