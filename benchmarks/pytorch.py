@@ -180,6 +180,21 @@ def gpu_time():
     return attention_times("cuda", torch.bfloat16, 16, sizes, 30) if DEVICE == "cuda" else NO_GPU
 
 
+@torch.no_grad()
+def gpu_graph():
+    """The plain call at 16,384 tokens and 512 kept, replayed from a CUDA graph."""
+    if DEVICE != "cuda":
+        return NO_GPU
+    inputs = torch.randn(3, 1, 16, 16_384, 64, device=DEVICE, dtype=torch.bfloat16).unbind()
+    attention(*inputs, keep=512)  # compiles
+    graph, table = torch.cuda.CUDAGraph(), Table("Exact, ms", "Thinned, ms", "Speed-up")
+    with torch.cuda.graph(graph):
+        attention(*inputs, keep=512)
+    slow, fast = (milliseconds(f, DEVICE, 30) for f in (partial(exact, *inputs), graph.replay))
+    table.add(f"{slow:.2f}", f"{fast:.2f}", f"{slow / fast:.1f}")
+    return [table]
+
+
 def model_times(device, dtype, sides, repeats):
     vision = Dinov2Config(hidden_size=384, num_attention_heads=6, patch_size=14, image_size=518)
     cases = [
@@ -298,5 +313,5 @@ def sampler_time():
 if __name__ == "__main__":
     main(
         *(attention_error, dinov2, dinov2_long, gpt2, smollm2, sampler_logistic, sampler_network),
-        *(cpu_time, cpu_models, sampler_time, gpu_time, gpu_models),
+        *(cpu_time, cpu_models, sampler_time, gpu_time, gpu_graph, gpu_models),
     )

@@ -201,7 +201,9 @@ def test_the_default_is_exact_only_where_that_is_cheaper():
         error(attention(*short, mask, is_causal=True), exact(*short, mask & past(500, 500))) < 1e-5
     )
     assert error(attention(*short, keep=499), exact(*short)) > 1e-3
-    assert torch.equal(attention(q, k, v), attention(q, k, v, keep=thinned.default_keep(4100)))
+    assert torch.equal(attention(q, k, v), attention(q, k, v, keep=1024))
+    truth = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+    assert torch.equal(attention(q, k, v, is_causal=True), truth)
 
 
 @pytest.mark.parametrize("options", KINDS, ids=str)

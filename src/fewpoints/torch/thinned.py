@@ -14,7 +14,7 @@ from fewpoints.torch.masks import MaskError, Visibility, read_mask, with_causali
 from fewpoints.torch.merging import Plan, merged_attention
 
 _METHODS = ("auto", "halving")
-_LEAST_GPU_PRODUCTS = 2**36  # exact attention this small ends before thinning is launched
+_LEAST_GPU_PRODUCTS = 2**38  # about 2 ms of exact attention on an H100
 
 
 def attention(
@@ -43,7 +43,7 @@ def attention(
         As in PyTorch. Dropout acts on the kept keys.
     keep : int, optional
         Always honoured when below the number of keys. By default it follows from that number,
-        and attention is exact where that is cheaper or the mask cannot be thinned.
+        and attention is exact where that is cheaper, is causal, or has another kind of mask.
     method : {"auto", "halving"}
         "auto" reads nearby tokens exactly and the others merged into clusters. "halving" is
         Thinformer (Carrell et al., 2025), which has no causal form.
@@ -59,14 +59,10 @@ def attention(
     if not 0 <= dropout_p <= 1:
         raise ValueError(f"dropout_p is {dropout_p}; choose 0 to 1.")
 
-    size = int(keep or _default_keep(q, k, is_causal))
-    if size < k.shape[2] and q.numel():
-        try:
-            seen = read_mask(attn_mask, is_causal, (*shape, k.shape[2]))
-        except MaskError:
-            if keep is not None:
-                raise
-        else:
+    size = int(keep or default_keep(k.shape[2]))
+    if size < k.shape[2] and q.numel() and (keep or _pays_off(q, k, size)):
+        read = read_mask if keep else _padding_only
+        if seen := read(attn_mask, is_causal, (*shape, k.shape[2])):
             scale = q.shape[3] ** -0.5 if scale is None else scale
             with torch.autocast(device, enabled=False) if autocast else nullcontext():
                 out = _thinned(q, k, v, seen, size, scale, dropout_p, method, generator)
@@ -89,16 +85,24 @@ def check_options(keep: object, method: str) -> None:
 
 
 def default_keep(n_keys: int) -> int:
-    """The fewest keys that left whole models intact; the measurements are in docs/pytorch.md."""
-    return 1024 * max(-(-n_keys // 8192), 1)
+    """A curve through the sizes at which DINOv2's features had a cosine of 0.99 with the exact."""
+    return 512 * max(round(2 * (n_keys / 4096) ** 0.8), 2)
 
 
-def _default_keep(query: Tensor, key: Tensor, is_causal: bool) -> int:
-    """`default_keep`, or all the keys where exact attention is cheaper."""
-    n_keys = key.shape[2]
-    keep, pairs = default_keep(n_keys), min(query.shape[2], n_keys) // (2 if is_causal else 1)
-    too_small = query.is_cuda and query.numel() * pairs < _LEAST_GPU_PRODUCTS
-    return n_keys if pairs < 3 * keep or too_small else keep
+def _pays_off(query: Tensor, key: Tensor, keep: int) -> bool:
+    too_small = query.is_cuda and query.numel() * key.shape[2] < _LEAST_GPU_PRODUCTS
+    return min(query.shape[2], key.shape[2]) >= 3 * keep and not too_small
+
+
+def _padding_only(
+    mask: Tensor | None, is_causal: bool, scores: tuple[int, ...]
+) -> Visibility | None:
+    """None where the default is exact: GPT-2 needs so many keys that causal thinning saves none."""
+    try:
+        seen = read_mask(mask, is_causal, scores)
+    except MaskError:
+        return None
+    return seen if seen.offset is None else None
 
 
 def _batch_shape(*tensors: Tensor) -> tuple[int, ...]:
