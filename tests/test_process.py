@@ -28,6 +28,15 @@ def test_importing_loads_nothing_heavy():
     assert not {"numba", "llvmlite", "scipy", "pyarrow", "rich", "sklearn", "torch"} & set(loaded)
 
 
+def test_the_first_run_ever_picks_the_same_rows_as_later_ones(tmp_path):
+    code = """
+import numpy as np, fewpoints as fp
+print(*fp.thin(np.random.default_rng(0).normal(size=(300_000, 3)), 50, rng=0).indices)
+"""
+    compiling, cached = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert compiling == cached
+
+
 def test_calls_from_several_threads_at_once():
     x = np.random.default_rng(0).normal(size=(20_000, 7))
 

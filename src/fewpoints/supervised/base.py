@@ -39,6 +39,7 @@ Size: TypeAlias = int | Literal["sqrt"] | None
 RandomState: TypeAlias = Seed | np.random.RandomState
 
 _MANY_ROWS = 2**40
+_LEAST_SUMMARISED_SIZE = 1024  # which leaves as many rows to tune on as there are in memory
 _FLOATS = [np.float64, np.float32]
 _BANDWIDTH_STEP = math.sqrt(2)
 
@@ -90,11 +91,8 @@ class ThinnedEstimator(BaseEstimator):
         x = list(map(load_dask().delayed(checked_features), partitions(X)))
         targets, weights = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         task: Task = "classification" if is_classifier(self) else "regression"
-        recipe = Recipe(
-            _n_centres(self.size, _MANY_ROWS if self.size != "sqrt" else sum(count_rows(X))),
-            self._unfitted_kernel(),
-            task=task,
-        )
+        size = _n_centres(self.size, sum(count_rows(X)) if self.size == "sqrt" else _MANY_ROWS)
+        recipe = Recipe(max(size, _LEAST_SUMMARISED_SIZE), self._unfitted_kernel(), task=task)
         summary = summarise(recipe, x, targets, weights, rng)
         rows = self._weighted(summary.rows, summary.targets, summary.weights)
         validate_data(

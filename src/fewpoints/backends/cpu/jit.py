@@ -13,18 +13,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "nsz"},
+    # Strict arithmetic. Which copy of a shared loop runs depends on what was compiled or loaded
+    # first, so any freedom in rounding would let one seed give different rows.
+    "fastmath": False,
     "no_cfunc_wrapper": True,
     "_nrt": False,  # the loops allocate nothing, so slices need no reference counting
 }
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **changes: object) -> Function:
     """Compile on the first call, and keep the result on disk wherever that is allowed."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, **_OPTIONS | changes)(function))
     except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(**_OPTIONS | changes)(function))
+
+
+def compiled_with_free_sums(function: Function) -> Function:
+    """Let dot products vectorise. Only for a function that no other compiled function calls."""
+    return compiled(function, fastmath={"contract", "reassoc", "nsz"})
 
 
 def helper(function: Function) -> Function:

@@ -7,7 +7,7 @@ compilation short. Inner loops run from zero over a slice, which lets them vecto
 import math
 
 from fewpoints.arrays import Floats, Integers, Points
-from fewpoints.backends.cpu.jit import call_tile, compiled, helper, least
+from fewpoints.backends.cpu.jit import call_tile, compiled, compiled_with_free_sums, helper, least
 from fewpoints.backends.cpu.tiles import GROUP
 
 STRIP = 8  # slots whose kernel rows a swap pass computes together
@@ -93,7 +93,7 @@ def fill_from_panel(
     call_tile(tile, features, rows, panel, size, out)
 
 
-@compiled
+@compiled_with_free_sums
 def apply_basis(
     tile: int,
     features: Points,
@@ -185,14 +185,10 @@ def _descend(gram: Points, sweeps: int, lean: Floats, moves: Floats) -> None:
     count = len(moves)
     for i in range(count):
         gram[i, i] = 0
-        later, products = moves[i:], gram[i, i:]
-        from_later = 0.0
-        for j in range(len(later)):
-            from_later += later[j] * products[j]
-        lean[i] += from_later
-        mirror = gram[i:, i]
-        for j in range(len(later)):
+        products, mirror = gram[i, i:], gram[i:, i]
+        for j in range(count - i):
             mirror[j] = products[j]
+        _add_multiple(lean[:i], moves[i], gram[i])  # the walk added only the earlier moves
     for _ in range(sweeps):
         settled = True
         for i in range(count):
