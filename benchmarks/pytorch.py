@@ -295,17 +295,17 @@ def sampler_network():
 
 
 def sampler_time():
-    """Time to reach the least loss that reshuffling has in 20 epochs, for one seed."""
+    """Time to reach the least loss that reshuffling has in 10 epochs, for one seed."""
     table = Table("Model", "Loss", "Reshuffling", "Greedy")
     next(train(logistic, "greedy", seed=1))  # compiles
     for make_model in (logistic, network):
-        shuffled = [*train(make_model, "reshuffling", seed=0)]
+        shuffled = [*train(make_model, "reshuffling", seed=0, epochs=10)]
         goal, cells = min(shuffled)[0], []
-        for run in (shuffled, train(make_model, "greedy", seed=0)):
+        for run in (shuffled, train(make_model, "greedy", seed=0, epochs=10)):
             reached = (
                 f"{i} epochs, {t:.1f} s" for i, (loss, t) in enumerate(run, 1) if loss <= goal
             )
-            cells.append(next(reached, "not in 20 epochs"))
+            cells.append(next(reached, "not in 10 epochs"))
         table.add(make_model.__name__, f"{goal:.6f}", *cells)
     return [table]
 
