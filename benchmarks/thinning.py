@@ -66,7 +66,7 @@ def others():
     """The same at other sizes and dimensions."""
     rng = np.random.default_rng(1)
     return against_compress(
-        [normal(4**6, 6, rng), mixture(4**7, rng, 4), chain(4**7, 20, rng), chain(4**9, 7, rng)],
+        [normal(4**6, 6, rng), mixture(4**7, rng, 4), chain(4**7, 20, rng), normal(4**7, 50, rng)],
         seeds=3,
     )
 

@@ -11,7 +11,7 @@ from fewpoints.arrays import Points
 
 
 def is_tensor(array: object) -> bool:
-    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def namespace(array: object) -> Any:
