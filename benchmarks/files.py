@@ -58,7 +58,7 @@ def command(path, seed):
 def routes():
     """Read, thin to 256 rows and write. Ratio: over the array call plus the faster reader."""
     table = Table("Rows x 40", "File", "Command", "Array call", "Polars", "PyArrow", "Ratio")
-    for n_rows, seeds in (100_000, 5), (1_000_000, 2):
+    for n_rows, seeds in (100_000, 5), (1_000_000, 3):
         values, frame = draws(n_rows, 40)
         for name, (write, *readers) in FORMATS.items():
             with tempfile.TemporaryDirectory() as folder:
@@ -68,7 +68,7 @@ def routes():
                     lambda seed, values=values: len(fp.thin(values, SIZE, rng=seed)),
                     *(lambda _, read=read, path=path: len(read(path)) for read in readers),
                 ]
-                results = race(contenders, bool, seeds, peers=0 if n_rows < 10**6 else 4)
+                results = race(contenders, bool, seeds, peers=0)
             ours, array, *reads = times = [result.seconds for result in results]
             cells = (f"{seconds:.2f} s" for seconds in times)
             table.add(f"{n_rows:,}", name, *cells, f"{ours / (array + min(reads)):.2f}")

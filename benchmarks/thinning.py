@@ -42,7 +42,7 @@ def against_compress(workloads, seeds):
     default = Table(
         "Workload", "Default", "goodpoints g=4", "MMD ratio", "Speed-up", "goodpoints g=0"
     )
-    papers = Table("Workload", "g", "compress++", "goodpoints", "MMD ratio", "Speed-up")
+    papers = Table("Workload", "compress++, g=4", "goodpoints", "MMD ratio", "Speed-up")
     for w in workloads:
         size, score = int(len(w.points) ** 0.5), Scorer(w)
         name = f"{w.name}, {len(w.points):,} to {size}"
@@ -50,16 +50,25 @@ def against_compress(workloads, seeds):
         auto, slow, slow_peer = race(
             [partial(ours, w, size), our_4, partial(peer_compress, w, g=4)], score, seeds
         )
-        quick, quick_peer = race([partial(our_4, g=0), partial(peer_compress, w, g=0)], score, 30)
+        (quick_peer,) = race([partial(peer_compress, w, g=0)], score, 30)
         default.add(name, auto, slow_peer, *auto.against(slow_peer), quick_peer)
-        papers.add(name, 4, slow, slow_peer, *slow.against(slow_peer))
-        papers.add(name, 0, quick, quick_peer, *quick.against(quick_peer))
+        papers.add(name, slow, slow_peer, *slow.against(slow_peer))
     return default, papers
 
 
 def standard():
     """The default and Compress++ on the five standard workloads."""
     return against_compress(standard_five(4**8, np.random.default_rng(2027)), seeds=5)
+
+
+def g_zero():
+    """Compress++ without oversampling, on the same workloads."""
+    table = Table("Workload", "compress++, g=0", "goodpoints", "MMD ratio", "Speed-up")
+    for w in standard_five(4**8, np.random.default_rng(2027)):
+        runs = [partial(ours, w, 256, method="compress++", g=0), partial(peer_compress, w, g=0)]
+        mine, peer = race(runs, Scorer(w), seeds=30)
+        table.add(w.name, mine, peer, *mine.against(peer))
+    return [table]
 
 
 def others():
@@ -178,4 +187,4 @@ def start_up():
 
 
 if __name__ == "__main__":
-    main(standard, others, full_kt, growth, rate, moments, kernels, start_up)
+    main(standard, g_zero, others, full_kt, growth, rate, moments, kernels, start_up)

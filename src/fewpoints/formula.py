@@ -32,6 +32,14 @@ class Term:
     def is_loop(self) -> bool:
         return self.operation in ("sum", "product")
 
+    @property
+    def is_stationary(self) -> bool:
+        """Whether it reads only differences between the rows, so that k(x, x) is a constant."""
+        operands = [x for x in self.arguments if isinstance(x, Term)]
+        if self.operation == "subtract" and [x.operation for x in operands] == ["left", "right"]:
+            return operands[0].arguments == operands[1].arguments
+        return self.operation not in ("left", "right") and all(x.is_stationary for x in operands)
+
     def parts(self) -> list[Term]:
         """This term and all that it is made of, without looking inside loops."""
         operands = () if self.is_loop else (x for x in self.arguments if isinstance(x, Term))

@@ -11,17 +11,22 @@ from fewpoints.arrays import Floats, Integers, scattered_rows
 Block = Callable[[Integers, Integers], Floats]
 
 
-def float32_is_enough(features: Any, block: Block) -> bool:
+def extreme_rows(features: Any) -> Integers:
+    """The rows that hold the least and the greatest feature."""
+    return np.array([int(features.argmin()), int(features.argmax())]) // features.shape[1]
+
+
+def float32_is_enough(features: Any, extremes: Integers, block: Block) -> bool:
     """Whether float32 can place every row, and tell typical rows apart by their kernel."""
-    reach, gram = _probe(features, block)
+    reach, gram = _probe(features, extremes, block)
     peak = np.abs(gram).max()
     if not (reach < 2**12 and 1e-15 < peak < 1e15):
         return False
     return bool(peak < 2**12 * (gram.diagonal()[:-2].mean() - gram[:-2, :-2].mean()))
 
 
-def refuse_overflow(features: Any, block: Block) -> None:
-    reach, gram = _probe(features, block)
+def refuse_overflow(features: Any, extremes: Integers, block: Block) -> None:
+    reach, gram = _probe(features, extremes, block)
     if not (math.isfinite(reach) and np.abs(gram).max() < 1e150):
         raise ValueError(
             "The kernel's values overflow on this data; give it a larger bandwidth, "
@@ -29,9 +34,8 @@ def refuse_overflow(features: Any, block: Block) -> None:
         )
 
 
-def _probe(features: Any, block: Block) -> tuple[float, Floats]:
+def _probe(features: Any, extremes: Integers, block: Block) -> tuple[float, Floats]:
     """The largest feature, and the Gram matrix of a few typical rows and the two extreme ones."""
-    flat = features.ravel()
-    extremes = [int(flat.argmin()), int(flat.argmax())]
-    rows = np.append(scattered_rows(len(features), 30), np.array(extremes) // features.shape[1])
-    return float(abs(flat[extremes]).max()), block(rows, rows)
+    extremes = extremes[extreme_rows(features[extremes])]
+    rows = np.append(scattered_rows(len(features), 30), extremes)
+    return float(abs(features[extremes]).max()), block(rows, rows)

@@ -10,7 +10,7 @@ from fewpoints.backends import KernelMatrix
 from fewpoints.thinning.rounding import directions
 
 _BINS, _LEAST_BINS_EACH, _MOST_BINS_EACH = 32, 4, 252
-_PAIRS_PER_BLOCK = 64
+_PAIRS_PER_BLOCK = 32
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, Seed
+from fewpoints.arrays import Floats, Integers, Points, Seed, spans
 from fewpoints.backends import kernel_matrix
 from fewpoints.discrepancy import bins as binning
 from fewpoints.kernels import Gaussian, Kernel, KernelLike
@@ -20,7 +20,8 @@ from fewpoints.workers import Workers
 
 _PERMUTATIONS = 999
 _MOST_ROWS_TO_PERMUTE = 600
-_BANDWIDTHS = 3
+_STRETCHES = (1.5, 0.4)  # of the median distance
+_HEAD_START = 1.0  # of the wide default kernel, in standard deviations of its statistic
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ def two_sample_test(
     x, y
         Samples with the same columns, of any lengths.
     kernel
-        One kernel as in `thin`, or a list of them to aggregate over. By default Gaussians with 1,
-        1/2 and 1/4 of the median distance in the pooled sample.
+        One kernel as in `thin`, or a list of them to aggregate over. By default Gaussians with 1.5
+        and 0.4 of the median distance in the pooled sample.
     effort
         More time for more power: 4 times the effort keeps twice the rows.
     autocorrelated
@@ -85,7 +86,9 @@ def two_sample_test(
     bins = binning.cut(order(len(left)), len(left) + order(len(right)), single_rows)
 
     with Workers(n_jobs, progress=None) as workers:
-        matrix = kernel_matrix(sum(kernels[1:], kernels[0]), pooled, workers)
+        # The narrow default sees little beyond near rows, and would only distract the halving.
+        halver = kernels[0] if kernel is None else sum(kernels[1:], kernels[0])
+        matrix = kernel_matrix(halver, pooled, workers)
         groups = [bins.equal, bins.rest_of_x[None], bins.rest_of_y[None]]
         compressed = [binning.compress(matrix, group, effort, rng) for group in groups]
         signs = _permuted_signs(bins, len(left), len(right), rng)
@@ -96,6 +99,7 @@ def two_sample_test(
     floor = 1e-9 * (np.abs(signs[0]) @ np.abs(sums) @ np.abs(signs[0])) + 1e-300
     spread = (statistics.std(axis=1) + floor)[:, None]
     evidence = (statistics - statistics.mean(axis=1, keepdims=True)) / spread
+    evidence[0] += _HEAD_START if kernel is None else 0
     strongest, best = evidence.max(axis=0), int(evidence[:, 0].argmax())
     pvalue = np.mean(strongest >= strongest[0] - 1e-5)
     return TwoSampleResult(max(float(statistics[best, 0]), 0), float(pvalue), kernels[best])
@@ -115,7 +119,7 @@ def _kernels(
         return [*by_width, Mixed(Gaussian(), n_categories).fitted(scales)]
     if kernel is None:
         widths = scales.median_distance * scales.scale
-        return [Gaussian(widths / 2**halvings) for halvings in range(_BANDWIDTHS)]
+        return [Gaussian(stretch * widths) for stretch in _STRETCHES]
     choices: Any = kernel if isinstance(kernel, list | tuple) else [kernel]
     if not choices:
         raise ValueError("kernel is an empty list; give at least one.")
@@ -140,18 +144,27 @@ def _bin_sums(
 ) -> Floats:
     """The weighted sum of the kernel between every two bins."""
     rows = np.concatenate([kept.ravel() for kept, _ in compressed])
-    matrix, ends = (
-        kernel_matrix(kernel, pooled, workers, rows),
-        np.cumsum([k.size for k, _ in compressed]),
-    )
-    everyone, from_bins = np.arange(len(rows)), []
-    for (kept, counts), places in zip(compressed, np.split(everyone, ends[:-1]), strict=True):
-        targets = np.broadcast_to(everyone, (len(kept), len(rows)))
-        from_bins.append(matrix.sums(targets, places.reshape(kept.shape), counts))
-    by_group = np.split(np.vstack(from_bins), ends[:-1], axis=1)
-    return np.hstack(
+    matrix, start = kernel_matrix(kernel, pooled, workers.alone(), rows), 0
+    strips = []  # of bins, each against itself and the later rows, since the sums are symmetric
+    for kept, counts in compressed:
+        places = start + np.arange(kept.size).reshape(kept.shape)
+        strips += [(places[span], counts) for span in spans(len(kept), max(len(kept) // 8, 1))]
+        start += kept.size
+
+    def from_strip(strip: tuple[Integers, Floats]) -> Floats:
+        places, counts = strip
+        sums = np.zeros((len(places), len(rows)))
+        if places.size:
+            later = np.arange(places[0, 0], len(rows))
+            sums[:, later[0] :] = matrix.sums(np.tile(later, (len(places), 1)), places, counts)
+        return sums
+
+    ends = np.cumsum([kept.size for kept, _ in compressed])
+    by_group = np.split(np.vstack(workers.map(from_strip, strips)), ends[:-1], axis=1)
+    upper = np.hstack(
         [
             (sums.reshape(len(sums), *kept.shape) * counts).sum(axis=2)
             for sums, (kept, counts) in zip(by_group, compressed, strict=True)
         ]
     )
+    return np.triu(upper) + np.triu(upper, 1).T

@@ -8,17 +8,18 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.auto import thin_auto
-from fewpoints.thinning.goal import Goal
+from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.papers import KernelThinning
 from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.stein import stein_kernel_thinning, stein_thinning
-from fewpoints.thinning.target import Target
+from fewpoints.thinning.target import Target, resampled_counts
 from fewpoints.workers import Workers
 
 Method = Literal["auto", "kt", "compress++", "stein"]
 Weighting = Literal["equal", "simplex", "signed"]
 
 _MOST_WEIGHTS = 5000
+_RESAMPLED_PER_CANDIDATE = 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,12 @@ class Thinning:
         if self.method != "auto" and self.weighting == "equal":
             return np.sort(self._published(size, workers, rng)), np.full(size, 1 / size)
 
-        target = Target.of(self.points, self.sample_weight, size, workers, rng)
+        shares, plan = self.sample_weight, Plan(size, self.points.shape[1], self.effort)
+        if self.goal.stein is not None and shares is not None and plan.swaps:
+            # The swaps aim at the density itself, so the sample need only supply candidates.
+            per_row = _RESAMPLED_PER_CANDIDATE * plan.pool // size
+            shares = resampled_counts(shares, size, per_row, rng).astype(np.float64)
+        target = Target.of(self.points, shares, size, workers, rng)
         rounding = Rounding(self.points, self.split_kernel, self.delta, workers, rng)
         if self.method == "auto":
             rows = thin_auto(rounding, target, size, self.goal, self.effort)

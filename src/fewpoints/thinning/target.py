@@ -68,11 +68,16 @@ def whole_counts(weights: Floats, size: int, rng: np.random.Generator) -> Intege
     """Weights as counts, rounded without bias and finely enough not to show in the coreset."""
     if weights.min() == weights.max():
         return np.ones(len(weights), np.int64)
-    per_row = max(4 * len(weights) // size, 16 * math.isqrt(len(weights)), 1024)
-    total = size * min(per_row, 2**62 // size**2)  # a multiple of size: no count passes its cap
     is_modest = weights.sum() <= min(len(weights) * 2**24, 2**62 // size)
     if is_modest and (weights == weights.round()).all():
         return weights.astype(np.int64)
+    per_row = max(4 * len(weights) // size, 16 * math.isqrt(len(weights)), 1024)
+    return resampled_counts(weights, size, min(per_row, 2**62 // size**2), rng)
+
+
+def resampled_counts(weights: Floats, size: int, per_row: int, rng: np.random.Generator) -> Integers:
+    """Systematic resampling in a random order, to a multiple of `size` so no row passes its cap."""
+    total = size * per_row
     order, counts = rng.permutation(len(weights)), np.empty(len(weights), np.int64)
     cumulative = np.cumsum(weights[order] / weights.max())
     marks = np.floor(cumulative / cumulative[-1] * total + rng.uniform(0.001, 0.999))

@@ -12,7 +12,7 @@ from fewpoints.backends.cpu.callbacks import PythonTile
 from fewpoints.backends.cpu.rows import sort_cells
 from fewpoints.backends.cpu.scratch import panel_for, plain, values_for
 from fewpoints.backends.cpu.tiles import GROUP, Tile, compile_tile
-from fewpoints.backends.precision import float32_is_enough, refuse_overflow
+from fewpoints.backends.precision import extreme_rows, float32_is_enough, refuse_overflow
 from fewpoints.formula import Formula
 from fewpoints.limits import require_memory
 from fewpoints.workers import Workers
@@ -36,6 +36,7 @@ class CpuMatrix:
         self._tile: Tile | PythonTile
         n_rows = len(points if rows is None else rows)
         formula = kernel.formula_for(points)
+        self._is_stationary = formula is not None and formula.term.is_stationary
         width = points.shape[1] if formula is None else formula.layout.width
         require_memory(8 * n_rows * (width + 8), f"A kernel on {n_rows:,} rows")
         if formula is None:
@@ -43,11 +44,10 @@ class CpuMatrix:
             self._features = np.array(chosen, np.float64, order="C")
             self._tile = PythonTile(kernel.gram, self._features)
             return
-        if not exact:
-            self._compile(formula, points, rows, np.float32)
-        if exact or not float32_is_enough(self._features, self.block):
-            self._compile(formula, points, rows, np.float64)
-            refuse_overflow(self._features, self.block)
+        extremes = None if exact else self._compile(formula, points, rows, np.float32)
+        if extremes is None or not float32_is_enough(self._features, extremes, self.block):
+            extremes = self._compile(formula, points, rows, np.float64)
+            refuse_overflow(self._features, extremes, self.block)
 
     def __len__(self) -> int:
         return len(self._features)
@@ -67,6 +67,8 @@ class CpuMatrix:
         return out
 
     def diagonal(self, rows: Integers) -> Floats:
+        if self._is_stationary and rows.size > 1:
+            return np.full(rows.shape, self.diagonal(np.arange(1))[0])
         flat, out = plain(rows).ravel(), np.empty(rows.size)
 
         def fill(span: slice) -> None:
@@ -156,18 +158,20 @@ class CpuMatrix:
 
     def _compile(
         self, formula: Formula, points: Points, rows: Integers | None, dtype: type
-    ) -> None:
+    ) -> Integers:
+        """Compute the features and the tile function. Returns the rows with extreme features."""
         self._features = np.empty(
             (len(points if rows is None else rows), formula.layout.width), dtype
         )
 
-        def fill(span: slice) -> None:
+        def fill(span: slice) -> Integers:
             formula.fill_features(
                 points, span if rows is None else rows[span], self._features[span]
             )
+            return span.start + extreme_rows(self._features[span])  # while they are in the cache
 
         self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
-        self.workers.map(fill, self._tasks(len(self), 256))
+        return np.concatenate(self.workers.map(fill, self._tasks(len(self), 256)))
 
     def _run(self, loop: Callable[..., Any], *arguments: object) -> Any:
         return self._tile.run(loop, self._features, *arguments)

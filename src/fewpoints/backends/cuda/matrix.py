@@ -20,7 +20,7 @@ from fewpoints.backends.cuda.panels import (
 )
 from fewpoints.backends.cuda.rows import neighbourly_order
 from fewpoints.backends.cuda.walking import walk_on_grams
-from fewpoints.backends.precision import float32_is_enough, refuse_overflow
+from fewpoints.backends.precision import extreme_rows, float32_is_enough, refuse_overflow
 from fewpoints.devices import is_tensor, on_host
 from fewpoints.workers import Workers
 
@@ -42,9 +42,9 @@ class CudaMatrix:
         chosen = upload_rows(points, rows, workers.device)
         if not exact:
             self._features = self._formula.features(chosen, torch.float32)
-        if exact or not float32_is_enough(self._features, self.block):
+        if exact or not float32_is_enough(self._features, extreme_rows(self._features), self.block):
             self._features = self._formula.features(chosen, torch.float64)
-            refuse_overflow(self._features, self.block)
+            refuse_overflow(self._features, extreme_rows(self._features), self.block)
 
     def __len__(self) -> int:
         return len(self._features)
