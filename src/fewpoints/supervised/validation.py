@@ -10,7 +10,7 @@ from fewpoints.arrays import Floats
 from fewpoints.supervised.training import Training
 
 _FOLDS = 5
-_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 2500, 16384
+_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 2000, 16384
 
 
 def folds(rows: Training, most: int, rng: np.random.Generator) -> list[tuple[Training, Training]]:
