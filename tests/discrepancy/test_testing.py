@@ -53,9 +53,7 @@ def test_the_level_holds_for_chains_only_when_they_are_declared():
 
 def test_several_bandwidths_see_fine_structure_that_the_median_misses():
     x, y = np.random.default_rng(0).normal(size=(2, 4000))
-    default, median = (
-        fp.two_sample_test(x, y.round(), kernel=k, rng=0) for k in (None, "rbf")
-    )
+    default, median = (fp.two_sample_test(x, y.round(), kernel=k, rng=0) for k in (None, "rbf"))
     assert default.pvalue < 0.01 < median.pvalue
 
 

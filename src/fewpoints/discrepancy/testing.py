@@ -87,7 +87,7 @@ def two_sample_test(
 
     with Workers(n_jobs, progress=None) as workers:
         # The narrow default sees little beyond near rows, and would only distract the halving.
-        halver = kernels[0] if kernel is None else sum(kernels[1:], kernels[0])
+        halver = kernels[0] if kernel is None and not n_categories else sum(kernels[1:], kernels[0])
         matrix = kernel_matrix(halver, pooled, workers)
         groups = [bins.equal, bins.rest_of_x[None], bins.rest_of_y[None]]
         compressed = [binning.compress(matrix, group, effort, rng) for group in groups]
@@ -115,7 +115,7 @@ def _kernels(
     scales = Scales(pooled[rng.choice(len(pooled), min(len(pooled), 512), replace=False)])
     if kernel is None and n_categories:  # shares get a kernel of their own, to hide nothing else
         numbers = Mixed(Gaussian(), n_categories, emphasis=0.01)
-        by_width = [numbers.fitted(scales.stretched(0.5**i)) for i in range(_BANDWIDTHS)]
+        by_width = [numbers.fitted(scales.stretched(stretch)) for stretch in _STRETCHES]
         return [*by_width, Mixed(Gaussian(), n_categories).fitted(scales)]
     if kernel is None:
         widths = scales.median_distance * scales.scale

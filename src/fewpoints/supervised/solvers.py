@@ -20,7 +20,7 @@ from fewpoints.workers import Workers
 Inverse: TypeAlias = Callable[[Floats], Floats]
 
 _MOST_PASSES = 100
-_TOLERANCE = 1e-3  # of the squared error: the least gain that earns another pass
+_TOLERANCE = 3e-4  # of the squared error: the least gain that earns another pass
 
 
 class RidgeOnCentres:

@@ -75,7 +75,9 @@ def whole_counts(weights: Floats, size: int, rng: np.random.Generator) -> Intege
     return resampled_counts(weights, size, min(per_row, 2**62 // size**2), rng)
 
 
-def resampled_counts(weights: Floats, size: int, per_row: int, rng: np.random.Generator) -> Integers:
+def resampled_counts(
+    weights: Floats, size: int, per_row: int, rng: np.random.Generator
+) -> Integers:
     """Systematic resampling in a random order, to a multiple of `size` so no row passes its cap."""
     total = size * per_row
     order, counts = rng.permutation(len(weights)), np.empty(len(weights), np.int64)
