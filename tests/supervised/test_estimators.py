@@ -166,3 +166,11 @@ def test_the_intercept_survives_a_kernel_with_huge_values():
     x = problem(3000, d=3)[0] * 100
     model = fp.ThinnedKernelRidge(50, fp.Polynomial(2), random_state=0).fit(x, x[:, 0] ** 2)
     assert model.score(x, x[:, 0] ** 2) > 0.9999
+
+
+@pytest.mark.parametrize("alpha", [1e-7, 1e-4])
+def test_rounding_does_not_steer_a_fit_with_a_tiny_penalty(alpha):
+    (x, y), (fresh, truth) = problem(6000), problem(500, noise=0, seed=1)
+    model = fp.ThinnedKernelRidge(600, fp.Gaussian(2), alpha, random_state=0).fit(x, y)
+    assert model.n_passes_ < 5
+    assert np.mean((model.predict(fresh) - truth) ** 2) < 1e-3

@@ -65,7 +65,7 @@ class RidgeOnPool:
         """
         inverse = self._inverse(alpha)
         coefficients = inverse(self._right)
-        exact = not self._float32_is_enough(coefficients)
+        exact = not self._float32_is_enough(coefficients, inverse, rows.mean_weight)
         one_pass = rows.passes(self._kernel, self._centres, exact, self._workers)
 
         def half_gradient(at: Floats, with_targets: bool) -> tuple[Floats, Floats]:
@@ -100,17 +100,18 @@ class RidgeOnPool:
         inverse = _inverse(self._normal + alpha * self._penalty)
         return lambda right: inverse(right * self._free)
 
-    def _float32_is_enough(self, coefficients: Floats) -> bool:
-        """False if the coefficients cancel so much that its rounding would show in the fit."""
-        probe = self._pool.take(scattered_rows(len(self._pool), 512))
-        single = kernel_basis(self._kernel, self._centres, self._workers)
-        rough, fine = (
-            b.evaluate(probe.x, coefficients[:-1], self._workers) for b in (single, self.basis)
-        )
-        misfit = np.square(fine + coefficients[-1] - probe.y).sum(axis=0)
+    def _float32_is_enough(self, coefficients: Floats, inverse: Inverse, weight: float) -> bool:
+        """False if its rounding would show in the fit, or would steer the steps toward it."""
+        probe, workers = self._pool.take(scattered_rows(len(self._pool), 512)), self._workers
+        bases = kernel_basis(self._kernel, self._centres, workers), self.basis
         with np.errstate(over="ignore", invalid="ignore"):
-            harmless = np.square(rough - fine).sum(axis=0) <= _TOLERANCE * misfit
-        return bool(harmless.all())
+            rough, fine = (
+                b.residuals(probe.x, coefficients, probe.y, None, workers) for b in bases
+            )
+            drift = np.subtract(*(b.evaluate(probe.x, coefficients[:-1], workers) for b in bases))
+            noise = rough.sums - fine.sums
+            harm = np.square(drift).sum(axis=0) + weight * (noise * inverse(noise)).sum(axis=0)
+            return bool((harm <= _TOLERANCE / 10 * fine.squares).all())
 
 
 def _inverse(matrix: Floats) -> Inverse:
