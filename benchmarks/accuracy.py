@@ -39,26 +39,28 @@ def effort():
 
 
 def herding():
-    """coreax's kernel herding beside effort=100, 65,536 rows to 256. It has no randomness."""
-    import coreax
+    """coreax's kernel herding beside effort=100, 65,536 rows to 256. It has no randomness,
+    so it runs once, and its time includes JAX's compilation.
+    """
     import jax.numpy as jnp
+    from coreax.data import Data
+    from coreax.kernels import SquaredExponentialKernel
+    from coreax.solvers import KernelHerding
 
     table = Table("Workload", "effort=100", "coreax")
     for w in standard_five(4**8, np.random.default_rng(2027)):
 
         def peer(_, w=w):
-            kernel = coreax.kernels.SquaredExponentialKernel(float(w.bandwidth))
-            solver = coreax.solvers.KernelHerding(256, kernel, block_size=1024)
-            return np.asarray(
-                solver.reduce(coreax.Data(jnp.asarray(w.points)))[0].unweighted_indices
-            )
+            kernel = SquaredExponentialKernel(float(w.bandwidth))
+            solver = KernelHerding(256, kernel, block_size=1024)
+            return np.asarray(solver.reduce(Data(jnp.asarray(w.points)))[0].unweighted_indices)
 
         def ours(seed, w=w):
             return fp.thin(
                 w.points, 256, kernel=fp.Gaussian(w.bandwidth), effort=100, rng=seed
             ).indices
 
-        table.add(w.name, *race([ours, peer], Scorer(w), seeds=1))
+        table.add(w.name, *race([ours], score := Scorer(w), 3, peers=0), *race([peer], score, 1))
     return [table]
 
 
@@ -112,6 +114,11 @@ def jax_methods():
         return np.bincount(core.indices, core.weights, len(p.draws))
 
     def peer(name, seed):
+        if name == "lskt":  # goodpoints 0.6.3's fails in its last line, so make its two steps here
+            rng = np.random.default_rng(seed)
+            debiased = dtc.lr_debias(kernel, prepared, rng, rank=64, num_iter=7 * 64)[0]
+            rows = dtc.kt_compresspp(kernel, prepared, debiased, rng, inflate_size=4096)
+            return np.bincount(rows, minlength=4096)
         return np.asarray(getattr(dtc, name)(kernel, prepared, 64, seed)[0])
 
     for weights, *names in [

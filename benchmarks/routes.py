@@ -54,14 +54,17 @@ def objects():
 
 
 def report():
-    """The report on a million normal rows, thinned to 1,000."""
-    table = Table("Columns", "Thinning", "Report", "Ratio")
+    """The report on a million normal rows, as a multiple of the thinning's time."""
+    sizes = 100, 1000, 2000, 10_000, 50_000, 500_000
+    table = Table("Columns", *(f"Size {size:,}" for size in sizes))
     for d in (2, 10, 40):
         x = normal(1_000_000, d)
         fp.thin(x[:40_000]).report()
-        core = fp.thin(x, rng=0)
-        thin, assess = best_times(partial(fp.thin, x, rng=0), core.report, repeats=2)
-        table.add(d, f"{thin:.2f} s", f"{assess:.2f} s", f"{assess / thin:.2f}")
+        cells = []
+        for run in (partial(fp.thin, x, size, rng=0) for size in sizes):
+            thin, assess = best_times(run, run().report, repeats=2)
+            cells.append(f"{assess / thin:.1f} ({assess:.2f} s)")
+        table.add(d, *cells)
     return [table]
 
 

@@ -9,6 +9,7 @@ from fewpoints.arrays import Seed
 from fewpoints.coreset import Coreset
 from fewpoints.kernels import KernelLike, resolve_kernel, resolve_split_kernel
 from fewpoints.kernels.categories import split_with_categories, with_categories
+from fewpoints.kernels.stein import Stein
 from fewpoints.samples import (
     Encoder,
     Names,
@@ -144,9 +145,11 @@ def thin(
         else:
             data = replace(data, points=join_scores(data.points, data.gradients(scores)))
             refuse_implausible_scores(data.points)
-            debiased = debias(data.points, data.weights, size, kernel, workers)
-            kernel, shares = debiased.kernel, debiased.weights
-            goal = debiased.goal if method == "auto" else Goal(None, kernel)
+            if method != "auto" and weights == "equal" and getattr(kernel, "bandwidth", None):
+                kernel, shares, anchor = Stein.fitted_on(kernel, data.points), None, None
+            else:
+                kernel, shares, anchor = debias(data.points, data.weights, size, kernel, workers)
+            goal = Goal(anchor if method == "auto" else None, kernel)
             split = goal.kernel
         problem = Thinning(data.points, shares, goal, split, method, weights, effort, g, delta)
         if tolerance is None:

@@ -1,6 +1,7 @@
 """Names for the plain arrays that pass between layers, and how to cut them up."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,15 @@ def float_chunks(points: Points, rows: Integers | slice = _ALL) -> Iterator[tupl
         yield span, np.ascontiguousarray(chunk, np.float64)
 
 
+def first_non_finite(points: Points) -> tuple[int, int] | None:
+    """The row and column of the first NaN or infinity."""
+    for span in spans(len(points), 4 * _VALUES_IN_CACHE // points.shape[1]):
+        if not (finite := np.isfinite(points[span])).all():
+            row, column = np.argwhere(~finite)[0]
+            return span.start + int(row), int(column)
+    return None
+
+
 def take_rows(points: Points, rows: Integers) -> Points:
     """``points[rows]``, faster where `take` would not first copy the whole array."""
     is_plain = isinstance(points, np.ndarray) and points.flags.c_contiguous
@@ -39,8 +49,11 @@ def take_rows(points: Points, rows: Integers) -> Points:
 
 def scattered_rows(n_rows: int, count: int) -> Integers:
     """Up to `count` rows, one from each stretch, offset so that no period in the data aliases."""
-    if n_rows <= count:
-        return np.arange(n_rows)
+    return np.arange(n_rows) if n_rows <= count else _scattered_rows(n_rows, count).copy()
+
+
+@lru_cache(maxsize=32)  # making a generator takes longer than the work that most callers do
+def _scattered_rows(n_rows: int, count: int) -> Integers:
     edges = np.arange(count + 1) * n_rows // count
     return np.random.default_rng(0).integers(edges[:-1], edges[1:])
 

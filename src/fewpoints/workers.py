@@ -22,7 +22,7 @@ _SECONDS_BEFORE_A_BAR = 0.5
 class Workers:
     """Runs short tasks, which release the GIL, on a pool of threads.
 
-    The caller's thread only waits, so it answers Ctrl-C as soon as the running tasks end.
+    The caller's thread takes tasks too, which saves waking it, and answers Ctrl-C between them.
     How work is cut into tasks never depends on the number of threads, so neither do results.
     """
 
@@ -31,7 +31,7 @@ class Workers:
     ) -> None:
         self.device = device  # a CUDA device for the kernel's values, or None for the CPU
         self.count = _thread_count(n_jobs)
-        self._pool = ThreadPoolExecutor(self.count, "fewpoints")
+        self._pool = ThreadPoolExecutor(max(self.count - 1, 1), "fewpoints")
         in_terminal = sys.stderr is not None and sys.stderr.isatty()
         self._shows_progress = in_terminal if progress is None else progress
         self._started = time.monotonic()
@@ -53,9 +53,15 @@ class Workers:
         self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str | None = None
     ) -> list[Result]:
         """The result of each task, in order. A label gives long work a progress bar."""
-        run = self._pool.map if self.count > 1 and len(tasks) > 1 else map
-        results = run(function, tasks)
-        return list(results if label is None else self.track(results, len(tasks), label))
+        offered = tasks[1:] if self.count > 1 else ()
+        futures = {i: self._pool.submit(function, task) for i, task in enumerate(offered, 1)}
+        places = range(len(tasks))
+        own = {
+            i: function(tasks[i])
+            for i in (places if label is None else self.track(places, len(tasks), label))
+            if i not in futures or futures[i].cancel()
+        }
+        return [own[i] if i in own else futures[i].result() for i in places]
 
     def track(self, steps: Iterable[Task], total: int, label: str) -> Iterator[Task]:
         """Yield the steps, advancing a bar once the call has lasted long enough to need one."""

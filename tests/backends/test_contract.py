@@ -74,6 +74,19 @@ def test_swaps_equal_brute_force(matrix, distinct):
     assert got.tolist() == [naive.swap(GRAM[np.ix_(p, p)], [start], distinct) for p in pools]
 
 
+def test_a_matrix_that_expects_swaps_gives_the_same_answers(backend, monkeypatch):
+    monkeypatch.setattr("fewpoints.backends.cpu.matrix._CACHE", 0)
+    monkeypatch.setattr("fewpoints.backends.cpu.matrix._STORED_PER_FEATURE", 1000)
+    n, start = 300 if backend[1].device is None else 50, [3, 1, 4, 15, 9, 2, 6, 5, 35, 8, 7]
+    matrix = kernel_matrix(backend[0], POINTS[:n], backend[1], exact=backend[2])
+    matrix.expect_swaps()
+    everyone, sources = np.arange(n)[None], np.arange(40)[None] // 2
+    sums = GRAM[:n, sources[0]].sum(axis=1)
+    np.testing.assert_allclose(matrix.sums(everyone, sources, 1.0)[0], sums, 0, 1e-5)
+    got = swapping.swap(matrix, everyone, np.array([[start]]), distinct=True)
+    assert got[0].tolist() == naive.swap(GRAM[:n, :n], [start], True)
+
+
 def test_the_order_is_a_permutation_that_pairs_near_rows(matrix):
     order = on_host(matrix.neighbourly_order())
     assert sorted(order) == list(range(700))

@@ -77,7 +77,7 @@ def test_optimised_weights_of_streamed_rows(thinned):
 
 def test_row_numbers_are_not_thinned_on_in_any_part(command, scheduler):
     FRAME.to_csv("in.csv", index_label="row")
-    for route in ["--stream"], ["--scheduler", scheduler]:
+    for route in [], ["--stream"], ["--scheduler", scheduler]:
         assert "Thinned on 2 columns: a, b." in command("thin", "in.csv", *route).err
 
 
@@ -118,7 +118,7 @@ def test_a_corrupt_late_partition(refusal, scheduler):
     part = Path(saved("folder"), "part.11.parquet")
     contents = part.read_bytes()
     part.write_bytes(contents[:5] + bytes(200) + contents[205:])
-    for route in ["--stream"], ["--scheduler", scheduler]:
+    for route in [], ["--stream"], ["--scheduler", scheduler]:
         assert "part.11.parquet: " in refusal("thin", "folder", "-o", "out.csv", *route)
 
 

@@ -236,9 +236,16 @@ def test_a_late_fault_is_placed_in_the_whole_file(saved, row, fault):
             part.values(table.choose())
 
 
-def test_a_total_is_pointed_out(saved):
-    table = saved("item,cost\ntea,1.5\nmilk,2\nTotal,3.5\n")
-    assert (len(table), table.notes) == (3, ["kept a last row that may be a total"])
+@pytest.mark.parametrize("last", ["Total,3.5", '"Grand total:",3.5\n', "SUM,3.5\n,\n\n"])
+def test_a_last_row_of_totals_is_left_out(saved, last):
+    table = saved(f"item,cost\ntea,1.5\nmilk,2\n{last}")
+    assert len(table) == sum(map(len, table.parts())) == 2
+    assert table.notes[-1] == "left out a last row of totals"
+
+
+@pytest.mark.parametrize("labels", [("tea", "Total", "Total"), ("Alien", "Heat", "Total Recall")])
+def test_a_label_that_only_looks_like_a_total_is_kept(saved, labels):
+    assert len(saved("item,cost\n" + "".join(f"{label},1.5\n" for label in labels))) == 3
 
 
 def test_an_accent_far_below_the_header(saved):

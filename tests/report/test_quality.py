@@ -25,7 +25,7 @@ def test_a_small_sample_is_measured_exactly():
 
 @pytest.mark.parametrize(("d", "size"), [(2, 100), (20, 100), (2, 6000), (20, 6000), (5, 25_000)])
 def test_estimates_are_labelled_and_err_a_little_high(monkeypatch, d, size):
-    monkeypatch.setattr(reference, "_MOST_ROWS_TO_SUM", 2**15)
+    monkeypatch.setattr(reference, "_MOST_EXACT_ROWS", 2**15)
     x = np.random.default_rng(d).normal(size=(50_000, d))
     core = fp.thin(x, size, kernel="gaussian", rng=0)
     report = core.report()

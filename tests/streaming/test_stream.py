@@ -132,3 +132,10 @@ def test_a_stream_stored_in_format_1_opens_whole():
         [4, 5],
         [6, 7],
     ]
+
+
+def test_a_stream_stored_by_a_later_version_is_refused():
+    stream = fp.Stream(9)
+    stream._format += 1
+    with pytest.raises(ValueError, match="later fewpoints"):
+        pickle.loads(pickle.dumps(stream))

@@ -146,3 +146,12 @@ def test_the_dipper_posterior_keeps_its_spread(data):
 def test_faulty_scores_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         fp.thin(Z, **options)
+
+
+@pytest.mark.parametrize("method", ["auto", "stein", "kt"])
+@pytest.mark.parametrize("weights", ["simplex", "signed"])
+def test_optimised_weights_sum_to_one_whichever_method_starts_them(method, weights):
+    x = np.random.default_rng(0).normal(size=(20_000 if method != "kt" else 12_000, 2))
+    core = fp.thin(x, 12, scores=-x, method=method, weights=weights, rng=0)
+    assert len(core) == 12
+    assert core.weights.sum() == pytest.approx(1)

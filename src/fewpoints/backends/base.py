@@ -35,7 +35,7 @@ class Walk:
 
 
 class KernelMatrix(Protocol):
-    """A Gram matrix that is never stored. Row numbers count from its own first row.
+    """A Gram matrix that need not be stored. Row numbers count from its own first row.
 
     Where an argument has a leading axis of blocks, each block is an independent problem.
     """
@@ -62,6 +62,9 @@ class KernelMatrix(Protocol):
         `slots` holds places in the pool. A row z would cost ``cost[z] - k(z, incumbent)``, and may
         enter while ``room[z] > 0``. All three are updated.
         """
+
+    def expect_swaps(self) -> None:
+        """A hint that every entry is about to be read several times."""
 
     def neighbourly_order(self) -> Integers:
         """All rows, in an order that keeps near ones together.

@@ -34,7 +34,7 @@ class Compare(Command):
             help="Whether rows are draws of Markov chains. [default: if the files show it]",
         ),
     ] = None
-    kernel: Annotated[str | None, Option(help="A kernel's name. [default: 3 Gaussians]")] = None
+    kernel: Annotated[str | None, Option(help="A kernel's name. [default: 2 Gaussians]")] = None
     json: Annotated[
         Path | None, Option(metavar="FILE", help="Write the result as JSON; - is standard output.")
     ] = None

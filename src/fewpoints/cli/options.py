@@ -124,3 +124,13 @@ def as_sample(values: Values, kinds: Kinds) -> Any:
     if isinstance(values, np.ndarray) or set(kinds.values()) == {Kind.FINITE}:
         return Named(as_array(values), list(kinds))
     return values
+
+
+def as_whole_sample(values: Values, kinds: Kinds) -> Any:
+    """A table with no blank and no text goes as an array too, which saves a copy of it."""
+    if isinstance(values, np.ndarray) or set(kinds.values()) != {Kind.NUMBER}:
+        return as_sample(values, kinds)
+    for column in values.columns:
+        if column.null_count or column[-1].as_py() - column[0].as_py() == len(column) - 1:
+            return values  # which also finds out whether that column numbers the rows
+    return Named(as_array(values), list(kinds))

@@ -6,7 +6,7 @@ from typing import Any
 from fewpoints import api
 from fewpoints.arrays import Floats
 from fewpoints.cli import streaming
-from fewpoints.cli.options import as_sample, expanded, listed, split_names
+from fewpoints.cli.options import as_whole_sample, expanded, listed, split_names
 from fewpoints.cli.scores import Scored, from_columns, from_diagnostics, from_files
 from fewpoints.cli.thin_options import IN_MEMORY, SCORES, UNSUPERVISED, ThinOptions
 from fewpoints.coreset import Coreset
@@ -75,7 +75,7 @@ class Thin(ThinOptions):
             sample = Named(scored.draws, scored.names)
             options |= {"scores": scored.scores, "columns": scored.names}
         else:
-            sample = as_sample(table.values(kinds | targets), kinds | targets)
+            sample = as_whole_sample(table.values(kinds | targets), kinds | targets)
         if targets:
             options |= {"loss": self.loss, "task": self.task}
             return api.thin_supervised(sample, list(targets), self.size, **options)

@@ -8,6 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fewpoints.workers import Workers
+
+_ROWS_IN_CACHE = 2048
+
 
 def arrow_buffer(contents: Any) -> pa.Buffer:
     # Copied, as a PyArrow thread that frees Python's bytes while Python exits aborts it.
@@ -37,8 +41,16 @@ def as_table(values: Any, names: Sequence[str]) -> pa.Table:
 def as_array(values: Any) -> NDArray[Any]:
     if isinstance(values, np.ndarray):
         return values
-    parts = [batch.to_tensor(null_to_nan=True).to_numpy() for batch in values.to_batches()]
-    return np.concatenate(parts)
+    batches, rows = values.to_batches(_ROWS_IN_CACHE), np.empty(values.shape)
+    starts = np.cumsum([0, *map(len, batches)])
+
+    def fill(i: int) -> None:
+        columns = batches[i].to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        rows[starts[i] : starts[i + 1]] = columns
+
+    with Workers() as workers:
+        workers.map(fill, range(len(batches)))
+    return rows
 
 
 def null_where(condition: pa.Array, column: pa.Array) -> pa.Array:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from fewpoints.files.source import Kind, Kinds, rows_per_batch, rows_within
 from fewpoints.files.text import Lines, Text
 
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
-_TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\b")
+_TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?:?\"? *([,;|\t]|[-+.]?\d)")
 _ROWS_TO_INSPECT, _MOST_THREADS = 1000, 8
 
 
@@ -109,20 +109,29 @@ class TextSource:
     def _blocks(self) -> Iterator[tuple[int, Lines]]:
         """Give the lines that are rows, with the count of those before each block."""
         start = first = -self.rows_left_out if self.text.start == 0 else 0
-        for block in self.text.blocks(self.block_size):
-            lines = self._without_filler(block[block.numbers > self.layout.lines_before_data])
-            if lines.is_unended and len(lines) and self._is_cut_short(*lines):
-                break
+        for lines in self._rows():
             if start + len(lines) > 0 and len(lines):
-                last = lines[-1:]
                 yield max(start, 0), lines[max(-start, 0) :]
             start += len(lines)
         if start <= 0:
             reason = ": the run stopped before its first draw" if start > first else ""
             raise ValueError(f"the file has no {'draws' if self.is_stan else 'rows'}{reason}.")
-        if any(map(_TOTAL.match, last)):
-            self.notes.append("kept a last row that may be a total")
         self.row_count = start
+
+    def _rows(self) -> Iterator[Lines]:
+        """Give the lines below the header, less a last one that is cut short or holds totals."""
+        blocks = (
+            self._without_filler(block[block.numbers > self.layout.lines_before_data])
+            for block in self.text.blocks(self.block_size)
+        )
+        nothing = earlier = Lines.of([])
+        for lines, following in pairwise(chain(filter(len, blocks), [nothing])):
+            ends_file = following is nothing and self.text.stop == math.inf
+            if ends_file and (self._is_cut_short(lines) or self._ends_in_totals(earlier, lines)):
+                yield lines[:-1]
+            else:
+                yield lines
+            earlier = lines
 
     def _without_filler(self, lines: Lines) -> Lines:
         codes = np.frombuffer(lines.block, np.uint8)
@@ -139,11 +148,20 @@ class TextSource:
             not self.is_stan and "#" in line and width_of(self.layout, line) == len(self.names) > 1
         )
 
-    def _is_cut_short(self, unended: str) -> bool:
-        is_cut = self.is_stan or width_of(self.layout, unended) < len(self.names)
+    def _is_cut_short(self, lines: Lines) -> bool:
+        if not lines.is_unended:
+            return False
+        is_cut = self.is_stan or width_of(self.layout, *lines) < len(self.names)
         note = "left out a last line that was cut short"
         self.notes.append(note if is_cut else "kept a last line that has no line end")
         return is_cut
+
+    def _ends_in_totals(self, earlier: Lines, lines: Lines) -> bool:
+        """A spreadsheet's totals, unless other rows have that label too and it is a category."""
+        if not _TOTAL.match(*lines[-1:]) or any(map(_TOTAL.match, chain(earlier, lines[:-1]))):
+            return False
+        self.notes.append("left out a last row of totals")
+        return True
 
 
 def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:

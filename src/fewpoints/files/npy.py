@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fewpoints.arrays import Integers, spans
+from fewpoints.arrays import Integers, first_non_finite, spans
 from fewpoints.files import source
 from fewpoints.files.arrow import arrow_numbers
 from fewpoints.files.source import Kind, Kinds, faulty_cell, rows_per_batch
@@ -97,8 +97,5 @@ class ArraySource:
 
 
 def refuse_non_finite(values: NDArray[Any], names: Sequence[str], first_row: int) -> None:
-    for span in spans(len(values), rows_per_batch(names)):
-        finite = np.isfinite(values[span])
-        if not finite.all():
-            row, column = np.argwhere(~finite)[0] + (span.start, 0)
-            raise faulty_cell(first_row + row, names[column], f"is {values[row, column]}")
+    if place := first_non_finite(values):
+        raise faulty_cell(first_row + place[0], names[place[1]], f"is {values[place]}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -28,11 +29,16 @@ class Rescale:
     periodic: bool = False
 
     def __call__(self, rows: Floats) -> Floats:
-        scaled = rows - beside(rows, self.origin)
-        scaled /= beside(rows, self.unit)
+        origin, unit = beside(rows, self._as_array)
+        scaled = rows - origin
+        scaled /= unit
         if self.periodic:
             scaled -= namespace(rows).floor(scaled)
         return scaled
+
+    @cached_property
+    def _as_array(self) -> Floats:
+        return np.array([self.origin, self.unit])
 
 
 @dataclass(frozen=True)

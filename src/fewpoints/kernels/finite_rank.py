@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -75,7 +76,7 @@ class Moments(Kernel):
                 f"This Moments kernel was fitted to {len(self.centre)} columns and the data has "
                 f"{layout.dimension}; use Moments().fitted_to(sample)."
             )
-        return layout.features(self._moments, 2 * layout.dimension).dot
+        return layout.features(_MomentFeatures(self), 2 * layout.dimension).dot
 
     def fitted(self, scales: Scales) -> Kernel:
         if self.centre:
@@ -100,9 +101,24 @@ class Moments(Kernel):
     def plus(self, d: int, *, alpha: float | None = None) -> Kernel:
         return 2 * self
 
-    def _moments(self, rows: Floats) -> Floats:
-        z, xp = Rescale(self.centre, self.scale)(rows), namespace(rows)
+
+@dataclass(frozen=True)
+class _MomentFeatures:
+    kernel: Moments
+
+    def __call__(self, rows: Floats) -> Floats:
+        z, xp = self._standardise(rows), namespace(rows)
+        fence, weight, square_weight = beside(rows, self._by_column)
         if max(z.max(), -z.min()) > _MOMENT_BOUND:
-            z = xp.where(abs(z) > beside(z, self.fence), 0, z.clip(-_MOMENT_BOUND, _MOMENT_BOUND))
-        weight = 1 / math.sqrt(2 * max(sum(map(bool, self.fence)), 1))
-        return xp.hstack([z * weight, (z * z - 1) * (weight / beside(z, self.square_scale))])
+            z = xp.where(abs(z) > fence, 0, z.clip(-_MOMENT_BOUND, _MOMENT_BOUND))
+        return xp.hstack([z * weight, (z * z - 1) * square_weight])
+
+    @cached_property
+    def _standardise(self) -> Rescale:
+        return Rescale(self.kernel.centre, self.kernel.scale)
+
+    @cached_property
+    def _by_column(self) -> Floats:
+        fence = np.array(self.kernel.fence)
+        weight = np.full(len(fence), 1 / math.sqrt(2 * max(int(np.count_nonzero(fence)), 1)))
+        return np.array([fence, weight, weight / self.kernel.square_scale])

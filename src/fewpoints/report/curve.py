@@ -28,8 +28,8 @@ def error_curve(
     """The report's own errors, among those from thinning again to a few other sizes."""
 
     def errors(size: int) -> Errors:
-        choices = problem.run(size, workers, rng), judge.every_kth(size)
-        squares = *map(judge.squared_error, choices), judge.random(size)
+        own = judge.squared_error(problem.run(size, workers, rng))
+        squares = own, judge.every_kth(size), judge.random(size)
         return Errors(size, *map(math.sqrt, squares))
 
     sizes = {math.ceil(report.size * fraction) for fraction in _FRACTIONS} - {report.size}

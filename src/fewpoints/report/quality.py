@@ -85,7 +85,7 @@ def assess(
         n_rows=len(sample.points),
         size=size,
         mmd=math.sqrt(own),
-        every_kth_mmd=math.sqrt(judge.squared_error(judge.every_kth(size))),
+        every_kth_mmd=math.sqrt(judge.every_kth(size)),
         random_mmd=math.sqrt(judge.random(size)),
         relative_error=math.sqrt(own / variance) if variance else 0.0,
         worth=max(round(min(variance / own if own else math.inf, input_worth)), 1),

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewpoints.arrays import Floats, Points, Seed, spans
+from fewpoints.arrays import Floats, Points, Seed, first_non_finite
 from fewpoints.devices import is_tensor, on_host
 from fewpoints.limits import require_memory
 
@@ -40,26 +40,17 @@ def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = 
     n_rows = len(array) if array.ndim < 3 else array.shape[0] * array.shape[1]
     require_memory(n_rows * _BOOKKEEPING_BYTES_PER_ROW, f"{name}, with {n_rows:,} rows,")
     points = array.reshape(n_rows, -1)
-    if points.dtype.kind == "f":
-        _refuse_non_finite(points, name, array.shape[1] if array.ndim == 3 else None, columns)
+    if points.dtype.kind == "f" and (place := first_non_finite(points)):
+        row, column = place
+        where = f"row {row}"
+        if array.ndim == 3:
+            where += " (chain {}, draw {})".format(*divmod(row, array.shape[1]))
+        where += f", column {columns[column]!r}" if columns else f", column {column}"
+        raise ValueError(
+            f"{name} has {points[place]} in {where} (counting from 0); "
+            "remove or replace values that are not finite."
+        )
     return points
-
-
-def _refuse_non_finite(
-    points: Points, name: str, chain_length: int | None, columns: Sequence[str]
-) -> None:
-    for span in spans(len(points), 2**18 // points.shape[1]):
-        finite = np.isfinite(points[span])
-        if not finite.all():
-            row, column = np.argwhere(~finite)[0] + (span.start, 0)
-            where = f"row {row}"
-            if chain_length:
-                where += " (chain {}, draw {})".format(*divmod(row, chain_length))
-            where += f", column {columns[column]!r}" if columns else f", column {column}"
-            raise ValueError(
-                f"{name} has {points[row, column]} in {where} (counting from 0); "
-                "remove or replace values that are not finite."
-            )
 
 
 def same_columns(x: Points, y: Points) -> None:

@@ -25,7 +25,8 @@ def refuse_implausible_scores(joined: Points) -> None:
     Either alone can fail honestly, the first between modes and the second in a heavy tail, so
     scores are refused only when both fail. Unrelated numbers pass each half of the time.
     """
-    rows = np.unique(joined[scattered_rows(len(joined), _ROWS_TO_CHECK)].astype(float), axis=0)
+    rows = joined[scattered_rows(len(joined), _ROWS_TO_CHECK)].astype(float)
+    rows = rows[list({row.tobytes(): place for place, row in enumerate(rows)}.values())]
     if len(rows) < _LEAST_ROWS_TO_CHECK:
         return
     x, scores = np.hsplit(rows, 2)
@@ -48,6 +49,7 @@ def refuse_implausible_scores(joined: Points) -> None:
 def _nearest_neighbours(centred: Floats) -> Points:
     spread = np.median(np.abs(centred), axis=0)
     z = (centred / np.where(spread > 0, spread, 1)).clip(-1e6, 1e6)
-    distances = np.square(z).sum(axis=1) - 2 * z @ z.T
+    distances = -2 * z @ z.T
+    distances += np.square(z).sum(axis=1)
     np.fill_diagonal(distances, np.inf)
     return distances.argmin(axis=1)

@@ -125,6 +125,11 @@ class Stream:
     def __repr__(self) -> str:
         return f"<Stream of {self.n_rows:,} rows, for a coreset of {self._recipe.size:,}>"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["_format"] > _FORMAT:
+            raise ValueError("This stream was stored by a later fewpoints; upgrade to open it.")
+        vars(self).update(state)
+
     def _is_like_the_first(self, chunk: Any) -> bool:
         """A check of plain arrays that is quick enough for one row at a time."""
         first = self._first_row

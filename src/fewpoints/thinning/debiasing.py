@@ -1,16 +1,15 @@
 """Aiming at a density, known by its scores, instead of at the sample."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Points, float_chunks, resampled_rows, scattered_rows
 from fewpoints.backends import KernelBasis, kernel_basis, kernel_matrix
-from fewpoints.kernels import Gaussian, KernelLike
+from fewpoints.kernels import Gaussian, Kernel, KernelLike
 from fewpoints.kernels.scales import Scales
 from fewpoints.kernels.stein import Stein
-from fewpoints.thinning.goal import Goal
 from fewpoints.thinning.imbalance import whitening
 from fewpoints.workers import Workers
 
@@ -22,13 +21,10 @@ _HEADROOM = 3.0  # above the steepest row that keeps a fair weight
 _ANCHOR = 0.2  # the tie to the sample, against the Stein kernel's own height
 
 
-@dataclass(frozen=True)
-class Debiased:
-    """Weights that turn a biased sample into one of the density, and the kernel that suits it."""
-
-    weights: Floats
+class Debiased(NamedTuple):
     kernel: Stein
-    goal: Goal
+    weights: Floats  # which turn a biased sample into one of the density
+    anchor: Kernel  # ties a coreset loosely to the reweighted sample
 
 
 def debias(
@@ -37,7 +33,7 @@ def debias(
     """Change the weights as little as will satisfy Stein's identities.
 
     No Stein kernel can see how well-separated modes share their mass, but the least change leaves
-    those shares alone. The goal therefore ties the coreset loosely to the reweighted sample.
+    those shares alone, and the anchor holds a coreset to them.
     """
     count = min(max(8 * size, _LEAST_FITTED_ROWS), _MOST_FITTED_ROWS)
     rows = scattered_rows(len(joined), count) if weights is None else resampled_rows(weights, count)
@@ -49,7 +45,7 @@ def debias(
     stein, d = Stein.fitted_on(kernel, typical), joined.shape[1] // 2
     strength = kernel_matrix(stein, typical, workers).diagonal(np.arange(len(typical))).mean()
     anchor = Gaussian().fitted(Scales(typical[:, :d])).on(slice(0, d))
-    return Debiased(weights, stein, Goal(_ANCHOR * float(strength) * anchor, stein))
+    return Debiased(stein, weights, _ANCHOR * float(strength) * anchor)
 
 
 def _least_tilt(fitted: Floats, joined: Points, workers: Workers) -> Floats:

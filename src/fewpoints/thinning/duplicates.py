@@ -8,10 +8,9 @@ from fewpoints.devices import DevicePoints
 from fewpoints.workers import Workers
 
 
-def first_copies(points: Points, workers: Workers) -> Integers:
-    """For each row, the number of the first row with the same values."""
-    first = np.arange(len(points))
-    rows, attempt = None, 0
+def first_copies(points: Points, workers: Workers, rows: Integers | None = None) -> Integers:
+    """For each row, the first row with the same values. Given `rows`, the others stand alone."""
+    first, attempt = np.arange(len(points)), 0
     # Rows whose hashes collided by chance go round again with another hash.
     while rows is None or len(rows):
         later, earlier = _alike(points, rows, attempt, workers)

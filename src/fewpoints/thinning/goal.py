@@ -12,6 +12,7 @@ from fewpoints.workers import Workers
 
 _LEAST_POOL, _MOST_POOL, _MOST_POOL_EVER = 3072, 24576, 2**18
 _LARGEST_SWAP = 4096
+_WIDE = 80  # columns
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Plan:
     @property
     def pool(self) -> int:
         """The most rows in the pool."""
-        return max(int(min(self._usual_pool * self.effort**0.55, _MOST_POOL_EVER)), 4 * self.size)
+        least = (3 if self.swaps and self.d > _WIDE else 4) * self.size
+        return max(int(min(self._usual_pool * self.effort**0.55, _MOST_POOL_EVER)), least)
 
     @property
     def swaps(self) -> bool:
@@ -69,4 +71,5 @@ class Plan:
 
     @property
     def _usual_pool(self) -> int:
-        return min(max((48 if self.d <= 3 else 24) * self.size, _LEAST_POOL), _MOST_POOL)
+        most = _MOST_POOL if self.d <= _WIDE else _MOST_POOL // 2  # whose matrix can be stored
+        return min(max((48 if self.d <= 3 else 24) * self.size, _LEAST_POOL), most)

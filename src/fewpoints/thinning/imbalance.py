@@ -32,20 +32,19 @@ class NormEstimator:
     What the landmarks miss of a kernel is short in range, so it lies mostly within the cells.
     """
 
-    def __init__(self, matrix: KernelMatrix, detail: int) -> None:
-        order = on_host(matrix.neighbourly_order())
-        self._matrix = matrix
-        self._cells = np.resize(order, (-(-len(order) // detail), detail))
-        self._landmarks = order[scattered_rows(len(order), detail)]
-        self._whitening = whitening(matrix.block(self._landmarks, self._landmarks))
+    def __init__(self, matrix: KernelMatrix) -> None:
+        self.matrix, self._order = matrix, on_host(matrix.neighbourly_order())
 
-    def __call__(self, weights: Floats) -> float:
-        """The estimate for one weight on each row of the matrix."""
-        cells, by_cell = self._cells, weights[self._cells]
+    def __call__(self, weights: Floats, detail: int) -> float:
+        """The estimate for one weight on each row, with `detail` landmarks and rows in a cell."""
+        matrix, order = self.matrix, self._order
+        cells = np.resize(order, (-(-len(order) // detail), detail))
+        by_cell = weights[cells]
         by_cell.flat[len(weights) :] = 0  # the last cell was filled up with repeats
-        within = (self._matrix.sums(cells, cells, by_cell) * by_cell).sum()
-        landmarks = np.broadcast_to(self._landmarks, (len(cells), len(self._landmarks)))
-        projected = self._matrix.sums(landmarks, cells, by_cell) @ self._whitening
+        within = (matrix.sums(cells, cells, by_cell) * by_cell).sum()
+        landmarks = order[scattered_rows(len(order), detail)]
+        sums = matrix.sums(np.broadcast_to(landmarks, (len(cells), len(landmarks))), cells, by_cell)
+        projected = sums @ whitening(matrix.block(landmarks, landmarks))
         return float(within + (projected.sum(axis=0) ** 2).sum() - (projected**2).sum())
 
 

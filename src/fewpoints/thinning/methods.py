@@ -44,22 +44,22 @@ class Thinning:
                 f'to {_MOST_WEIGHTS:,}; use weights="equal".'
             )
         if size == len(self.points) and self.sample_weight is None and self.goal.stein is None:
-            self.goal.kernel.formula_for(
-                self.points
-            )  # a kernel that does not fit is still an error
+            self.goal.kernel.formula_for(self.points)  # refuses a kernel that does not fit
             return np.arange(size), np.full(size, 1 / size)
         if self.method != "auto" and self.weighting == "equal":
             return np.sort(self._published(size, workers, rng)), np.full(size, 1 / size)
 
-        shares, plan = self.sample_weight, Plan(size, self.points.shape[1], self.effort)
+        plan = Plan(size, self.points.shape[1], self.effort)
+        shares, split_kernel = self.sample_weight, self.split_kernel
         if self.goal.stein is not None and shares is not None and plan.swaps:
             # The swaps aim at the density itself, so the sample need only supply candidates.
             per_row = _RESAMPLED_PER_CANDIDATE * plan.pool // size
             shares = resampled_counts(shares, size, per_row, rng).astype(np.float64)
+            split_kernel = self.goal.toward or split_kernel
         target = Target.of(self.points, shares, size, workers, rng)
-        rounding = Rounding(self.points, self.split_kernel, self.delta, workers, rng)
+        rounding = Rounding(self.points, split_kernel, self.delta, workers, rng)
         if self.method == "auto":
-            rows = thin_auto(rounding, target, size, self.goal, self.effort)
+            rows = thin_auto(rounding, target, self.goal, plan)
         else:
             rows = self._published(size, workers, rng)
         if self.weighting == "equal":
@@ -68,7 +68,7 @@ class Thinning:
         from fewpoints.thinning.weighting import optimise_weights  # importing SciPy is slow
 
         signed = self.weighting == "signed"
-        return optimise_weights(rounding, target, rows, self.goal, self.effort, signed=signed)
+        return optimise_weights(rounding, target, rows, self.goal, plan, signed=signed)
 
     def _published(self, size: int, workers: Workers, rng: np.random.Generator) -> Integers:
         points, kernel = self.points, self.goal.kernel

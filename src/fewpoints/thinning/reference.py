@@ -1,5 +1,6 @@
 """Measuring coresets against a sample, in near-linear time."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -17,9 +18,10 @@ from fewpoints.workers import Workers
 
 Choice: TypeAlias = tuple[Integers, Floats]  # rows and their weights
 
-_MOST_ROWS_TO_SUM = 2**16  # beyond this even a summary is too long for a double sum
+_MOST_EXACT_ROWS, _MOST_ROWS_TO_SUM = 2**16, 2**15  # for a double sum: of a sample, of a summary
 _FLOAT32_FLOOR = 5e-7  # of the kernel's height; a squared error below it would show the rounding
 _ROWS_FOR_RANDOM_ERROR = 4096
+_COARSE, _FINE = 32, 512  # the detail of estimates
 
 
 class Reference:
@@ -41,10 +43,8 @@ class Reference:
         rough: bool = False,
     ) -> None:
         self._points, self._kernel, self._workers = points, kernel, workers
-        self._whole, self._is_weighted = (
-            Target.of(points, weights, size, workers, rng),
-            weights is not None,
-        )
+        self._whole = Target.of(points, weights, size, workers, rng)
+        self._is_weighted = weights is not None
         totals = np.bincount(self._whole.first, weights)
         self._rows = np.flatnonzero(totals > 0)
         self._shares, self.n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
@@ -52,22 +52,22 @@ class Reference:
             rounding = Rounding(points, kernel, 0.5, workers, rng)
             summary = rounding.condense(Masses.of(self._whole, size), most)
             self._rows, self._shares = summary.rows, summary.weights
-        self._can_sum = len(self._rows) <= _MOST_ROWS_TO_SUM
-        self.is_exact = self._can_sum and len(self._rows) == self.n_distinct
+        self.is_exact = len(self._rows) == self.n_distinct <= _MOST_EXACT_ROWS
+        self._can_sum = self.is_exact or len(self._rows) <= _MOST_ROWS_TO_SUM
         self._is_precise = self.is_exact and not rough
-        self._units = self._shares / np.median(
-            self._shares
-        )  # mostly 1, which float32 holds exactly
+        # Mostly 1, which float32 holds exactly.
+        self._units = self._shares / np.median(self._shares)
         self._norms: dict[bool, float] = {}
 
-    def squared_error(self, choice: Choice) -> float:
+    def squared_error(self, choice: Choice, coarse_above: float = math.inf) -> float:
+        """Where it must be estimated, a coarse estimate will do if it exceeds `coarse_above`."""
         rows, places = merged(self._rows, self._whole.first[choice[0]])
         target = weights_on(np.arange(len(self._rows)), len(rows), self._shares)
         chosen = weights_on(places, len(rows), choice[1])
         if np.allclose(chosen, target, rtol=1e-12, atol=0):
             return 0.0
         if not self._can_sum:
-            return max(NormEstimator(self._matrix(rows, True), 512)(chosen - target), 0)
+            return self._estimate(rows, chosen - target, coarse_above)
         support = np.flatnonzero(chosen)
 
         def square(exact: bool) -> float:
@@ -80,8 +80,10 @@ class Reference:
             return rough
         return max(square(True), 0)
 
-    def every_kth(self, size: int) -> Choice:
-        return self._whole.every_kth(size), np.full(size, 1 / size)
+    def every_kth(self, size: int) -> float:
+        """The squared error of ordinary thinning."""
+        choice = self._whole.every_kth(size), np.full(size, 1 / size)
+        return self.squared_error(choice, coarse_above=self.random(size) / 4)
 
     def random(self, size: int) -> float:
         """The mean squared error of so many random rows."""
@@ -93,20 +95,30 @@ class Reference:
         """The mean squared error of one random row."""
         return max(self._height - self._squared_norm(any(self._norms) or self._is_precise), 0)
 
+    def _estimate(self, rows: Integers, imbalance: Floats, coarse_above: float) -> float:
+        is_own = len(rows) == len(self._rows)
+        estimator = self._estimator if is_own else NormEstimator(self._matrix(rows, True))
+        if coarse_above < math.inf and (coarse := estimator(imbalance, _COARSE)) > coarse_above:
+            return coarse
+        return max(estimator(imbalance, _FINE), 0)
+
+    @cached_property
+    def _estimator(self) -> NormEstimator:
+        return NormEstimator(self._matrix(self._rows, True))
+
     @cached_property
     def _height(self) -> float:
-        return float(
-            self._matrix(self._rows, True).diagonal(np.arange(len(self._rows))) @ self._shares
-        )
+        matrix = self._matrix(self._rows, True) if self._can_sum else self._estimator.matrix
+        return float(matrix.diagonal(np.arange(len(matrix))) @ self._shares)
 
     def _squared_norm(self, exact: bool) -> float:
-        if exact not in self._norms:
-            matrix = self._matrix(self._rows, exact or not self._can_sum)
+        if exact not in self._norms and self._can_sum:
+            matrix, total = self._matrix(self._rows, exact), self._units.sum()
             self._norms[exact] = (
-                squared_norm(matrix, np.arange(len(matrix)), self._units) / self._units.sum() ** 2
-                if self._can_sum
-                else NormEstimator(matrix, 512)(self._shares)
+                squared_norm(matrix, np.arange(len(matrix)), self._units) / total**2
             )
+        elif exact not in self._norms:
+            self._norms[exact] = self._estimator(self._shares, _COARSE)
         return self._norms[exact]
 
     def _matrix(self, rows: Integers, exact: bool) -> KernelMatrix:
@@ -126,8 +138,8 @@ class Density:
         matrix = self._matrix(choice[0])
         return max(squared_norm(matrix, np.arange(len(matrix)), choice[1]), 0)
 
-    def every_kth(self, size: int) -> Choice:
-        return every_kth_row(len(self.joined), size), np.full(size, 1 / size)
+    def every_kth(self, size: int) -> float:
+        return self.squared_error((every_kth_row(len(self.joined), size), np.full(size, 1 / size)))
 
     def random(self, size: int) -> float:
         """Random rows have the input's own error, and the noise of choosing so few of it."""

@@ -10,7 +10,7 @@ from fewpoints.kernels import BSpline, Kernel, Linear
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples import check_choice
 from fewpoints.thinning.auto import thin_auto
-from fewpoints.thinning.goal import Goal
+from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.target import Target
 from fewpoints.workers import Workers
@@ -66,7 +66,8 @@ class Labelled:
             weights = None if self.weights is None else self.weights[group]
             target = Target.of(points, weights, own_size, workers, rng)
             rounding = Rounding(points, loss_kernel, 0.5, workers, rng)
-            rows.append(group[thin_auto(rounding, target, own_size, Goal(loss_kernel), effort)])
+            plan = Plan(own_size, points.shape[1], effort)
+            rows.append(group[thin_auto(rounding, target, Goal(loss_kernel), plan)])
         indices, shares = np.concatenate(rows), np.repeat(totals / totals.sum() / sizes, sizes)
         order = np.argsort(indices, kind="stable")
         return indices[order], shares[order]

@@ -13,7 +13,7 @@ from fewpoints.workers import Workers
 
 @dataclass(frozen=True)
 class Target:
-    first: Integers  # for each row, the first row with the same values
+    first: Integers  # for each row that has weight, the first such row with the same values
     counts: Integers  # for each first copy, the count of all its copies; zero for other rows
     row_counts: Integers | None  # each row's own count; None if they are all 1
     total: int
@@ -27,7 +27,8 @@ class Target:
         workers: Workers,
         rng: np.random.Generator,
     ) -> Self:
-        first = first_copies(points, workers)
+        present = None if weights is None or weights.all() else np.flatnonzero(weights)
+        first = first_copies(points, workers, present)
         own = None if weights is None else whole_counts(weights, size, rng)
         counts = np.bincount(first, own, len(first)).astype(np.int64, copy=False)
         return cls(first, counts, own, int(counts.sum()))
@@ -54,7 +55,9 @@ class Target:
             return np.sort(chosen)
         rows = np.flatnonzero(needed[self.first])
         if self.row_counts is not None:
-            rows = np.repeat(rows, -(-self.row_counts[rows] * len(chosen) // self.total))
+            repeats = -(-self.row_counts[rows] * len(chosen) // self.total)
+            # The published Stein methods may choose a value that resampling left out.
+            rows = np.repeat(rows, np.where(self.counts[self.first[rows]], repeats, needed[rows]))
         rows = rows[np.lexsort((_ranks(rows), self.first[rows]))]
         return np.sort(rows[_ranks(self.first[rows]) < needed[self.first[rows]]])
 

@@ -29,13 +29,13 @@ _ROUNDS, _TRIED_IN_A_ROUND = 4, 4096
 
 
 def optimise_weights(
-    rounding: Rounding, target: Target, start: Integers, goal: Goal, effort: float, *, signed: bool
+    rounding: Rounding, target: Target, start: Integers, goal: Goal, plan: Plan, *, signed: bool
 ) -> tuple[Integers, Floats]:
     """Ascending rows, as many as `start` has at most, and weights that do no worse than its."""
     points, workers, size = rounding.points, rounding.workers, len(start)
-    plan = Plan(size, points.shape[1], effort**0.5)
-    fine = rounding.condense(Masses.of(target, size), _TARGET_PER_CANDIDATE * plan.pool)
-    pool = rounding.condense(fine, plan.pool)
+    most = replace(plan, effort=plan.effort**0.5).pool
+    fine = rounding.condense(Masses.of(target, size), _TARGET_PER_CANDIDATE * most)
+    pool = rounding.condense(fine, most)
     rows, places = merged(pool.rows, target.first[start])
     embedding = goal.embedding(points, rows, fine, workers, exact=True)
     candidates = _Candidates.of(goal, points[rows], embedding, workers)
@@ -48,7 +48,7 @@ def optimise_weights(
     ridge = size * max(_RIDGE * error, 1e-14 * candidates.constant)
     candidates = replace(candidates, ridge=ridge)
 
-    least, rounds = candidates.error(*best), max(round(_ROUNDS * effort**0.7), 2)
+    least, rounds = candidates.error(*best), max(round(_ROUNDS * plan.effort**0.7), 2)
     for _ in workers.track(range(rounds), rounds, "Optimising the weights"):
         support = candidates.exchange(support, size, signed, rounding.rng)
         support, weights = candidates.weigh(support, signed)

@@ -11,6 +11,7 @@ from fewpoints.backends.cpu.jit import call_tile, compiled, compiled_with_free_s
 from fewpoints.backends.cpu.tiles import GROUP
 
 STRIP = 8  # slots whose kernel rows a swap pass computes together
+STORED = 0  # in place of a tile's address in a swap pass: the features are the Gram matrix itself
 
 
 @compiled
@@ -70,11 +71,11 @@ def add_sums(
                 call_tile(
                     tile, features, sources[block, top : top + height], panel, len(sums), values
                 )
-                _add_rows(sums, w, values)
+                add_rows(sums, w, values)
 
 
-@helper
-def _add_rows(sums: Floats, weights: Points, values: Points) -> None:
+@compiled
+def add_rows(sums: Floats, weights: Points, values: Points) -> None:
     """Add the weighted rows, four at a time in their own precision and then in float64."""
     whole = len(weights) // 4 * 4
     for i in range(0, whole, 4):
@@ -121,7 +122,7 @@ def apply_basis(
             if len(weights):
                 for i in range(len(strip)):
                     weighted[i] = weights[top + i] * out[top + i, output]
-                _add_rows(sums[output], weighted[: len(strip)], values)
+                add_rows(sums[output], weighted[: len(strip)], values)
 
 
 @helper
@@ -245,6 +246,19 @@ def _cheapest(cost: Floats, barrier: Floats, leaving: Points, incumbent: int) ->
     return choice
 
 
+@helper
+def _fill_rows(
+    tile: int, features: Points, rows: Integers, panel: Points, length: int, out: Points
+) -> None:
+    if tile != STORED:
+        call_tile(tile, features, rows, panel, length, out)
+        return
+    for i in range(len(rows)):
+        source, target = features[rows[i]], out[i]
+        for j in range(length):
+            target[j] = source[j]
+
+
 @compiled
 def swap_slots(
     tile: int,
@@ -263,20 +277,21 @@ def swap_slots(
     changes, entering = 0, values[STRIP:]
     for b in range(len(pools)):
         pool, costs, free = pools[b], cost[b], room[b]
-        pack(features, pool, panel)
+        if tile != STORED:
+            pack(features, pool, panel)
         for j in range(len(pool)):
             barrier[j] = 0.0 if free[j] > 0 else math.inf
         for top in range(first, last, STRIP):
             held = slots[b, top : min(top + STRIP, last)]
             for i in range(len(held)):
                 strip[i] = pool[held[i]]
-            call_tile(tile, features, strip[: len(held)], panel, len(pool), values)
+            _fill_rows(tile, features, strip[: len(held)], panel, len(pool), values)
             for i in range(len(held)):
                 old, leaving = held[i], values[i]
                 new = _cheapest(costs, barrier, leaving, old)
                 if new == old:
                     continue
-                call_tile(tile, features, pool[new : new + 1], panel, len(pool), entering)
+                _fill_rows(tile, features, pool[new : new + 1], panel, len(pool), entering)
                 for j in range(len(costs)):
                     costs[j] += float(entering[0, j]) - float(leaving[j])
                 free[old] += 1

@@ -1,6 +1,8 @@
 """`KernelMatrix` on the CPU: cuts each primitive into short tasks for the compiled loops."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from fewpoints.workers import Workers
 _LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**26, 2**31, 64  # kernel values x (features + 16)
 _SUM_TILE = (16, 256)  # stays in the first-level cache
 _PYTHON_SUM_TILE = (128, 256)  # hides the cost of calling Python
+_CACHE, _MOST_STORED, _STORED_PER_FEATURE = 6 * 2**20, 2**30, 64  # bytes, bytes, values
 
 
 class CpuMatrix:
@@ -34,6 +37,7 @@ class CpuMatrix:
     ) -> None:
         self.workers = workers
         self._tile: Tile | PythonTile
+        self._stored: Points | None = None
         n_rows = len(points if rows is None else rows)
         formula = kernel.formula_for(points)
         self._is_stationary = formula is not None and formula.term.is_stationary
@@ -57,10 +61,7 @@ class CpuMatrix:
         rows, columns, out = plain(rows), plain(columns), np.empty((len(rows), len(columns)))
 
         def fill(task: tuple[slice, slice]) -> None:
-            height, width = out[task].shape
-            values = self._values(height, width)
-            self._run(loops.fill_block, rows[task[0]], columns[task[1]], self._panel(width), values)
-            out[task] = values[:, :width]
+            out[task] = self._piece(rows[task[0]], columns[task[1]])
 
         tiles = [(i, j) for i in spans(len(rows), 512) for j in spans(len(columns), 512)]
         self.workers.map(fill, tiles)
@@ -80,20 +81,21 @@ class CpuMatrix:
 
     def sums(self, targets: Integers, sources: Integers, weights: Floats | float) -> Floats:
         (n_blocks, n_targets), n_sources = targets.shape, sources.shape[1]
-        sources, weights = (
-            plain(sources),
-            plain(np.broadcast_to(weights, sources.shape), self._features.dtype),
-        )
+        sources = plain(sources)
+        weights = plain(np.broadcast_to(weights, sources.shape), self._features.dtype)
+        if self._stored is not None and self._is_everyone(targets) and n_sources > len(self) // 16:
+            totals = np.zeros((1, len(self)))
+            dense = np.bincount(sources[0], weights[0], len(self)).astype(weights.dtype)
+            loops.add_rows(totals[0], dense, self._stored)
+            return totals
         height, width = _SUM_TILE if isinstance(self._tile, Tile) else _PYTHON_SUM_TILE
         width = min(width, n_targets)
         out = np.empty(targets.shape)
 
         def add(task: tuple[slice, slice]) -> None:
             blocks = task[0]
-            sums, scratch = (
-                np.zeros(out[task].shape),
-                (self._panel(width), self._values(height, width)),
-            )
+            sums = np.zeros(out[task].shape)
+            scratch = self._panel(width), self._values(height, width)
             arrays = plain(targets[task]), sources[blocks], weights[blocks]
             self._run(loops.add_sums, *arrays, *scratch, sums)
             out[task] = sums
@@ -127,14 +129,17 @@ class CpuMatrix:
     def swap(self, pools: Integers, slots: Integers, cost: Floats, room: Integers) -> int:
         pools, length, size = plain(pools), pools.shape[1], slots.shape[1]
         stretches = spans(size, max(_MOST_TASK // self._work(2 * length), loops.STRIP))
+        run, panel_length = self._run, length
+        if self._stored is not None and self._is_everyone(pools):
+            run, panel_length = partial(_run_on_stored, self._stored), 0
 
         def swap(task: tuple[slice, slice]) -> int:
             blocks, stretch = task
-            changes: int = self._run(
+            changes: int = run(
                 loops.swap_slots,
                 *(pools[blocks], slots[blocks], stretch.start, stretch.stop),
                 *(cost[blocks], room[blocks], np.empty(length), np.empty(loops.STRIP, np.int64)),
-                *(self._panel(length), self._values(loops.STRIP + 1, length)),
+                *(self._panel(panel_length), self._values(loops.STRIP + 1, length)),
             )
             return changes
 
@@ -143,6 +148,23 @@ class CpuMatrix:
             sum(self.workers.map(swap, [(blocks, stretch) for blocks in batches]))
             for stretch in self.workers.track(stretches, len(stretches), "Swapping")
         )
+
+    def expect_swaps(self) -> None:
+        """Each swap reads all the features, so store the matrix if they overflow the cache."""
+        n_rows, n_bytes = len(self), len(self) ** 2 * self._features.itemsize
+        room = min(_STORED_PER_FEATURE * self._features.nbytes, _MOST_STORED)
+        if self._features.nbytes <= _CACHE or n_bytes > room or not isinstance(self._tile, Tile):
+            return
+        require_memory(n_bytes, f"A kernel on {n_rows:,} rows")
+        stored, rows = np.empty((n_rows, n_rows), self._features.dtype), np.arange(n_rows)
+
+        def fill(task: tuple[slice, slice]) -> None:
+            stored[task] = values = self._piece(rows[task[0]], rows[task[1]])
+            stored[task[::-1]] = values.T
+
+        upper = list(combinations_with_replacement(spans(n_rows, 256), 2))
+        self.workers.map(fill, upper, "Storing the kernel")
+        self._stored = stored
 
     def neighbourly_order(self) -> Integers:
         sample = self._features[scattered_rows(len(self), 128)]
@@ -173,6 +195,14 @@ class CpuMatrix:
         self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
         return np.concatenate(self.workers.map(fill, self._tasks(len(self), 256)))
 
+    def _piece(self, rows: Integers, columns: Integers) -> Points:
+        values = self._values(len(rows), len(columns))
+        self._run(loops.fill_block, rows, columns, self._panel(len(columns)), values)
+        return values[:, : len(columns)]
+
+    def _is_everyone(self, blocks: Integers) -> bool:
+        return np.array_equal(blocks, np.arange(len(self))[None])
+
     def _run(self, loop: Callable[..., Any], *arguments: object) -> Any:
         return self._tile.run(loop, self._features, *arguments)
 
@@ -191,3 +221,7 @@ class CpuMatrix:
 
     def _values(self, n_rows: int, n_columns: int) -> Points:
         return values_for(self._features, n_rows, n_columns)
+
+
+def _run_on_stored(gram: Points, loop: Callable[..., Any], *arguments: object) -> Any:
+    return loop(loops.STORED, gram, *arguments)

@@ -104,6 +104,9 @@ class CudaMatrix:
         cost += on_host((after - before)[real])
         return int(changes)
 
+    def expect_swaps(self) -> None:
+        """`swap` stores the matrix in any case."""
+
     def neighbourly_order(self) -> Any:
         return neighbourly_order(self._features)
 
