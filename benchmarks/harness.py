@@ -1,5 +1,6 @@
 """Timing contenders in turn, and printing the results as Markdown."""
 
+import inspect
 import sys
 import time
 from dataclasses import dataclass
@@ -55,6 +56,10 @@ def main(*benchmarks):
     if unknown := set(sys.argv[1:]) - set(by_name):
         sys.exit(f"No benchmark {', '.join(unknown)}; choose from {', '.join(by_name)}.")
     for name in sys.argv[1:] or by_name:
-        print(f"## {name}\n\n{by_name[name].__doc__}\n", flush=True)
-        for table in by_name[name]():
-            print(table, end="\n\n", flush=True)
+        show(by_name[name])
+
+
+def show(benchmark, *arguments):
+    print(f"## {benchmark.__name__}\n\n{inspect.getdoc(benchmark)}\n", flush=True)
+    for table in benchmark(*arguments):
+        print(table, end="\n\n", flush=True)

@@ -15,10 +15,9 @@ from pathlib import Path
 import numpy as np
 from goodpoints import compress, kt
 from harness import Table, main, race, timed
-from workloads import MIXTURE_MEANS, Scorer, chain, mixture, normal, standard_five
+from workloads import Scorer, chain, mixture, normal, standard_five
 
 import fewpoints as fp
-from fewpoints.kernels.choice import NAMED_KERNELS
 
 
 def ours(workload, size, seed, **options):
@@ -112,22 +111,6 @@ def growth():
     return [table]
 
 
-def rate():
-    """Slope of log MMD to the true mixture against log n, for n = 4^2 to 4^7 and size sqrt(n)."""
-    methods, sizes, kernel = ["auto", "kt", "compress++"], 4 ** np.arange(2, 8), fp.Gaussian(2)
-    table, rng = Table("Components", *methods, "Every k-th"), np.random.default_rng(0)
-
-    def errors(n, components):
-        x, k = mixture(n, rng, components).points, int(n**0.5)
-        kept = [fp.thin(x, kernel=kernel, method=m, rng=rng).points for m in methods] + [x[::k]]
-        return [fp.mmd_to_mixture(rows, MIXTURE_MEANS[:components], 1, kernel) for rows in kept]
-
-    for components in (4, 6, 8):
-        means = [np.mean([errors(n, components) for _ in range(20)], axis=0) for n in sizes]
-        table.add(components, *(f"{s:.2f}" for s in np.polyfit(np.log(sizes), np.log(means), 1)[0]))
-    return [table]
-
-
 def moments():
     """Root-mean-square error of 100 draws' moments under the default kernel, over random rows'."""
     table, rng = Table("Posterior", "Means", "Standard deviations"), np.random.default_rng(0)
@@ -146,19 +129,6 @@ def moments():
         thinned = np.mean([errors(z[fp.thin(x, 100, rng=s).indices]) for s in range(10)], axis=0)
         random = np.mean([errors(rng.permutation(z)[:100]) for _ in range(300)], axis=0)
         table.add(name.split(".")[0], *(f"{ratio:.3f}" for ratio in thinned / random))
-    return [table]
-
-
-def kernels():
-    """Time of each kernel over the Gaussian's, 65,536 normal rows to 256."""
-    named = {type(kernel).__name__: name for name, kernel in NAMED_KERNELS.items()}
-    choices = {**named, "Default": None, "Matern, smoothness 1": fp.Matern(smoothness=1)}
-    table = Table("d", *choices)
-    for d in (2, 10, 38, 100):
-        x = normal(4**8, d, np.random.default_rng(d)).points
-        runs = [lambda seed, k=k, x=x: fp.thin(x, kernel=k, rng=seed) for k in choices.values()]
-        results = race(runs, len, seeds=7, peers=0)
-        table.add(d, *(f"{result.seconds / results[0].seconds:.1f}" for result in results))
     return [table]
 
 
@@ -187,4 +157,4 @@ def start_up():
 
 
 if __name__ == "__main__":
-    main(standard, g_zero, others, full_kt, growth, rate, moments, kernels, start_up)
+    main(standard, g_zero, others, full_kt, growth, moments, start_up)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 from scipy.spatial.distance import pdist
 
@@ -24,21 +25,30 @@ def normal(n, d, rng):
     return Workload(f"N(0, I), d={d}", rng.normal(size=(n, d)), np.sqrt(2 * d))
 
 
-def banana_chain(n, d, rng):
+def banana_chain(n, d, rng, pace=1.0, temperature=1.0):
     """Random-walk Metropolis on a banana: normal columns, the second bent around the first."""
+    state, steps = rng.normal(size=d), rng.normal(size=(n, d))
+    steps *= 1.6 / np.sqrt(d) * pace * np.sqrt(temperature)
+    _metropolis(state, steps, temperature * np.log(rng.random(n)))
+    return steps
 
-    def log_density(x):
-        return -0.5 * (x @ x - x[1] ** 2 + (x[1] - 0.5 * (x[0] ** 2 - 1)) ** 2)
 
-    points, state = np.empty((n, d)), rng.normal(size=d)
-    current = log_density(state)
-    steps, thresholds = rng.normal(size=(n, d)) * 1.6 / np.sqrt(d), np.log(rng.random(n))
-    for i in range(n):
-        proposed = log_density(state + steps[i])
+@numba.njit
+def _log_banana(x):
+    return -0.5 * ((x * x).sum() - x[1] ** 2 + (x[1] - 0.5 * (x[0] ** 2 - 1)) ** 2)
+
+
+@numba.njit
+def _metropolis(state, steps, thresholds):
+    """Overwrite each step with the state that it leads to."""
+    current = _log_banana(state)
+    for i in range(len(steps)):
+        proposal = state + steps[i]
+        proposed = _log_banana(proposal)
         if thresholds[i] < proposed - current:
-            state, current = state + steps[i], proposed
-        points[i] = state
-    return points
+            state, current = proposal, proposed
+        for j in range(len(state)):
+            steps[i, j] = state[j]
 
 
 def chain(n, d, rng):
