@@ -1,10 +1,11 @@
-"""The CUDA back end beside the CPU's: ``python benchmarks/gpu.py [TABLE ...]``."""
+"""Every GPU figure: ``python benchmarks/gpu.py [TABLE ...]``."""
 
 import sys
 
 import numpy as np
 import torch
 from harness import Table, main, race
+from pytorch import gpu_graph, gpu_time
 from supervised import susy_like
 
 import fewpoints as fp
@@ -63,4 +64,4 @@ if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("These benchmarks need a GPU.")
     print(torch.cuda.get_device_name())
-    main(thinning, ridge)
+    main(thinning, ridge, gpu_time, gpu_graph)

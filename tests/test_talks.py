@@ -58,7 +58,7 @@ def test_the_rate_on_mixtures_is_about_one_half(results):
 
 def test_the_pipeline_saves_runs(results):
     for row in results["pipeline"]:
-        assert float(row["Decorrelated"].split()[0]) < float(row["Every k-th"]) / 2
+        assert float(row["Default"].split()[0]) < float(row["Every k-th"]) / 2
 
 
 def test_supervised_thinning_beats_subsampling(results):

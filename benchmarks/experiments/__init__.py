@@ -69,8 +69,9 @@ def draw(panels, columns=4):
         for (method, values), colour in zip(curves.by_method.items(), COLOURS, strict=False):
             label = f"{method}: {curves.slope(method):.2f}"
             axes.loglog(curves.x, values, "o-", color=colour, markersize=3, label=label)
-        axes.set(title=title, xlabel=curves.xlabel, ylabel=curves.ylabel)
-        axes.legend(fontsize="x-small", frameon=False)
+        axes.set_title(title, fontsize="medium")
+        axes.set(xlabel=curves.xlabel, ylabel=curves.ylabel)
+        axes.legend(fontsize="x-small", edgecolor="none", framealpha=0.7)
     return figure
 
 

@@ -88,12 +88,7 @@ def pipeline(settings):
     draws = run_chain(LOTKA_VOLTERRA, "adaptive RW", 4 * settings.lengths[-1], rng)
     results = forecast(draws)
     results = (results - results.mean(axis=0)) / results.std(axis=0)
-    decorrelated = draws @ np.linalg.cholesky(np.linalg.inv(np.cov(draws.T)))
-    ways = {
-        "Default": (draws, "equal"),
-        "Decorrelated": (decorrelated, "equal"),
-        "Decorrelated, simplex": (decorrelated, "simplex"),
-    }
+    ways = {"Default": "equal", "Simplex weights": "simplex"}
 
     def every_kth(size):
         phases = rng.random(20)
@@ -102,8 +97,8 @@ def pipeline(settings):
 
     def trial(size):
         errors = {"Every k-th": every_kth(size)}
-        for name, (rows, weights) in ways.items():
-            core = fp.thin(rows, size, weights=weights, rng=rng)
+        for name, weights in ways.items():
+            core = fp.thin(draws, size, weights=weights, rng=rng)
             errors[name] = np.sqrt(np.square(core.weights @ results[core.indices]).mean())
         return errors
 

@@ -88,7 +88,7 @@ def growing_n(settings):
 
 
 def split_and_race(x, y, fits, kernel, size, alphas, error, repetitions, most=None):
-    """Mean test error and training time over random 80/20 splits, with standardised features."""
+    """Median test error and training time over random 80/20 splits, with standardised features."""
     rng, runs = np.random.default_rng(0), {name: [] for name in fits}
     FITS["Thinned centres"](x[:5000], y[:5000], kernel, 64, 1, rng)  # compiles
     for repetition in range(repetitions):
@@ -100,15 +100,19 @@ def split_and_race(x, y, fits, kernel, size, alphas, error, repetitions, most=No
                 alpha = alphas.get(name, alphas["others"])
                 predict, seconds = timed(fit, known, y[fit_rows[:most]], kernel, size, alpha, rng)
                 runs[name].append([error(predict(fresh), y[test_rows[:200_000]]), seconds])
-    table = Table("Fit", "Test error", "Training")
+    table = Table("Fit", "Test error", "Least", "Most", "Training")
     for name, values in runs.items():
-        mean, seconds = np.mean(values, axis=0)
-        table.add(name, f"{mean:.4g}", f"{seconds:.3g} s")
-    return [table]
+        errors, seconds = np.transpose(values)
+        spread = (f"{error:.4g}" for error in (np.median(errors), errors.min(), errors.max()))
+        table.add(name, *spread, f"{np.median(seconds):.3g} s")
+    return table
 
 
 def housing(settings):
-    """California housing, 128 kept, Gaussian of bandwidth 10: mean squared error in $100,000."""
+    """California housing, 128 kept, Gaussian of bandwidth 10: mean squared error in $100,000.
+
+    The second table leaves out the rows with a feature beyond 10 standard deviations.
+    """
     if "FEWPOINTS_DATA" not in os.environ:
         return ["Skipped: FEWPOINTS_DATA does not name the folder of published data sets."]
     path = Path(os.environ["FEWPOINTS_DATA"], "tables", "california_housing.csv.gz")
@@ -123,9 +127,12 @@ def housing(settings):
         return np.mean((predicted - truth) ** 2)
 
     alphas, x = {"RPCholesky": 1e-5, "others": 1e-3}, frame.to_numpy(float)
-    return split_and_race(
-        x, y, FITS, fp.Gaussian(10), 128, alphas, squared_error, settings.repetitions
-    )
+    fits, splits = {n: f for n, f in FITS.items() if n != "CG"}, settings.repetitions**2
+    is_tame = (np.abs(x - x.mean(axis=0)) < 10 * x.std(axis=0)).all(axis=1)
+    return [
+        split_and_race(x[rows], y[rows], fits, fp.Gaussian(10), 128, alphas, squared_error, splits)
+        for rows in (slice(None), is_tame)
+    ]
 
 
 def susy(settings):
@@ -145,9 +152,8 @@ def susy(settings):
         return 100 * np.mean(np.sign(predicted) != truth)
 
     fits, repetitions = {n: f for n, f in FITS.items() if n != "Full"}, 1 if settings.quick else 2
-    return split_and_race(
-        x, y, fits, fp.Laplace(10), size, {"others": 0.1}, percent_wrong, repetitions, n_rows
-    )
+    alphas, kernel = {"others": 0.1}, fp.Laplace(10)
+    return [split_and_race(x, y, fits, kernel, size, alphas, percent_wrong, repetitions, n_rows)]
 
 
 def finite_rank(settings):

@@ -169,10 +169,11 @@ class Layout:
     origin: Floats  # a typical row; measuring from it keeps digits that float32 would lose
     columns: range
     places: dict[tuple[FeatureMap, range], slice] = field(default_factory=dict)
+    first: FeatureMap | None = None  # applied to the columns before any feature map
 
     @property
     def dimension(self) -> int:
-        return len(self.columns)
+        return len(self.origin)
 
     @property
     def width(self) -> int:
@@ -181,6 +182,7 @@ class Layout:
     def features(self, feature_map: FeatureMap, width: int | None = None) -> FeaturePair:
         """Store ``feature_map(rows)`` with the rows: by default, one for each column."""
         width = width or self.dimension
+        feature_map = feature_map if self.first is None else _Chained(self.first, feature_map)
         fresh = slice(self.width, self.width + width)
         start = self.places.setdefault((feature_map, self.columns), fresh).start
         return FeaturePair.at(start, width)
@@ -188,6 +190,19 @@ class Layout:
     def on(self, columns: slice) -> Layout:
         """The same layout, as seen by a kernel that reads only some columns."""
         return replace(self, origin=self.origin[columns], columns=self.columns[columns])
+
+    def through(self, first: FeatureMap) -> Layout:
+        """The same layout, as seen by a kernel that reads all of ``first(rows)``."""
+        return replace(self, origin=first(self.origin[None])[0], first=first)
+
+
+@dataclass(frozen=True)
+class _Chained:
+    first: FeatureMap
+    second: FeatureMap
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.second(self.first(rows))
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from fewpoints.arrays import Points
 from fewpoints.kernels.algebra import Kernel, Multiple, as_kernel
 from fewpoints.kernels.columnwise import BSpline, Sech, Sobolev
 from fewpoints.kernels.finite_rank import Linear, Moments, Polynomial
+from fewpoints.kernels.narrow import WithNarrowDirections
 from fewpoints.kernels.radial import Gaussian, InverseMultiquadric, Laplace, Matern, Wendland
 from fewpoints.kernels.scales import Scales
 
 KernelLike: TypeAlias = Kernel | Callable[..., Any] | str | None
 
-DEFAULT_KERNEL = Gaussian() + 2 * Moments()
+DEFAULT_KERNEL = WithNarrowDirections(Gaussian() + 2 * Moments())
 
 NAMED_KERNELS: dict[str, Kernel] = {
     "gaussian": Gaussian(),

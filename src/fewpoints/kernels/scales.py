@@ -1,6 +1,7 @@
 """What a sample says about its own units: robust centres, scales and a typical distance."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
@@ -24,6 +25,12 @@ class Scales:
         other = copy.copy(self)
         other.stretch = stretch
         return other
+
+    def extended(self, append: Callable[[Floats], Floats]) -> "Scales":
+        """The scales of rows to which `append` has added columns."""
+        wider = Scales(append(self._sample), self.stretch)
+        wider.fence[: self.dimension] = self.fence  # for which all the rows may have been read
+        return wider
 
     @property
     def dimension(self) -> int:
