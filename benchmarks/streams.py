@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import partial
 
+import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
@@ -14,6 +15,8 @@ from workloads import Scorer, mixture, normal
 import fewpoints as fp
 from fewpoints.streaming import Recipe, Summary
 from fewpoints.workers import Workers
+
+TRIMMING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 
 
 def streamed(chunks, size, seed, kernel=None):
@@ -101,17 +104,21 @@ for i in range(1, 1001):
 
 def cluster():
     """20 million x 10 rows in 20 partitions, held by single-threaded worker processes, to 256."""
-    table, chosen = Table("Workers", "Time", "Same rows as one worker"), []
-    for count in (1, 2):
+    table, chosen = Table("Workers", "Dask trims memory", "Time", "Same rows"), []
+    for count, threshold in [(2, None), (1, 65536), (2, 65536)]:  # Dask's setting outlives it
         settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-        with LocalCluster(n_workers=count, memory_limit=0, **settings) as local, Client(local):
+        with (
+            dask.config.set({TRIMMING: threshold}),
+            LocalCluster(n_workers=count, memory_limit=0, **settings) as local,
+            Client(local),
+        ):
             x = da.random.default_rng(0).normal(size=(2 * 10**7, 10), chunks=(10**6, 10)).persist()
             wait(x)
             fp.thin(x[: 4 * 10**6], 256)  # loads the code in every process
             runs = [timed(fp.thin, x, 256, rng=0) for _ in range(3)]
         chosen.append(runs[0][0].indices)
         seconds = np.mean([seconds for _, seconds in runs])
-        table.add(count, f"{seconds:.2f} s", np.array_equal(chosen[0], chosen[-1]))
+        table.add(count, bool(threshold), f"{seconds:.2f} s", np.array_equal(chosen[0], chosen[-1]))
     return [table]
 
 

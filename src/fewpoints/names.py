@@ -19,10 +19,6 @@ def positional_names(width: int) -> list[str]:
     return [f"column_{position}" for position in range(1, width + 1)]
 
 
-def is_positional(name: str) -> bool:
-    return bool(re.fullmatch(r"column_\d+", name))
-
-
 def names_to_add(names: Sequence[str]) -> list[str]:
     """Name the output's extra columns, numbering any whose name the input has taken."""
     taken = {name.lower() for name in names}

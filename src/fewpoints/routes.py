@@ -20,7 +20,19 @@ from fewpoints.workers import Workers
 
 Arguments = ParamSpec("Arguments")
 
-_NEED_ALL_ROWS = ("method", "split_kernel", "scores", "tolerance")
+# What each route honours, or has no use for. Any other option needs all the rows in memory.
+_FOR_A_STREAM = {"sample", "size", "kernel", "effort", "weights", "columns", "exclude", "n_jobs"}
+_FOR_A_STREAM |= {"progress", "rng", "g", "group"}
+_FOR_DASK = _FOR_A_STREAM | {
+    "X",
+    "y",
+    "loss",
+    "task",
+    "sample_weight",
+    "var_names",
+    "delta",
+    "device",
+}
 
 
 def _routed(function: Callable[Arguments, Coreset]) -> Callable[Arguments, Coreset]:
@@ -35,18 +47,17 @@ def _routed(function: Callable[Arguments, Coreset]) -> Callable[Arguments, Cores
         bound = signature.bind(*arguments, **options)
         bound.apply_defaults()
         given = bound.arguments
-        unmet = [
-            n for n in _NEED_ALL_ROWS if n in given and not _is_default(signature, n, given[n])
-        ]
+        changed = [name for name in given if not _is_default(signature, name, given[name])]
         if is_dask(data):
-            if unmet:
-                raise ValueError(
-                    f"{unmet[0]} needs all rows in memory; leave it out, or compute them."
-                )
+            for name in changed:
+                if name not in _FOR_DASK:
+                    raise ValueError(
+                        f"{name} needs all rows in memory; leave it out, or compute them."
+                    )
             return _thin_collection(data, given)
-        if unmet or "y" in given or given["sample_weight"] is not None or given["device"]:
-            return function(*arguments, **options)  # which reads the map in place
-        return _thin_map(data, given)
+        if _FOR_A_STREAM.issuperset(changed):
+            return _thin_map(data, given)
+        return function(*arguments, **options)  # which reads the map in place
 
     route.__module__ = __name__  # where pickle will look for it
     return route
@@ -54,7 +65,7 @@ def _routed(function: Callable[Arguments, Coreset]) -> Callable[Arguments, Cores
 
 def _is_default(signature: inspect.Signature, name: str, value: object) -> bool:
     default = signature.parameters[name].default
-    return value is default or (isinstance(value, str) and value == default)
+    return value is default or (isinstance(value, str | float) and value == default)
 
 
 def _is_large_map(data: object) -> bool:
