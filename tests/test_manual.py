@@ -1,10 +1,19 @@
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
+import fewpoints as fp
+import fewpoints.torch
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -13,5 +22,15 @@ def test_snippets_run_and_links_resolve(page, tmp_path, monkeypatch):
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for snippet in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(compile(snippet, page.name, "exec"), names)
-    for link in re.findall(r"\]\((?!http)([\w./-]+\.\w+)[)#]", text):
-        assert (page.parent / link).exists()
+    for link, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", text):
+        target = page.parent / link if link else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_reference_lists_all_that_is_public():
+    listed = set(
+        re.findall(r"`(\w+)", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"))
+    )
+    public = {*fp.__all__, *fewpoints.torch.__all__, *inspect.signature(fp.thin).parameters}
+    assert public - listed == {"thin"}  # which heads the page

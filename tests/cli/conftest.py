@@ -51,3 +51,12 @@ def refusal(capsys, tmp_path):
         return err
 
     return refusal
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", **options) as cluster:
+        yield cluster.scheduler_address

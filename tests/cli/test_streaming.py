@@ -22,15 +22,6 @@ def _small_batches(monkeypatch):
     Path("out.csv").write_text("kept")
 
 
-@pytest.fixture(scope="module")
-def scheduler():
-    from distributed import LocalCluster
-
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, processes=False, protocol="tcp", **options) as cluster:
-        yield cluster.scheduler_address
-
-
 def saved(name):
     if name == "folder":
         Path(name).mkdir()

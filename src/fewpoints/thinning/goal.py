@@ -12,7 +12,7 @@ from fewpoints.workers import Workers
 
 _LEAST_POOL, _MOST_POOL, _MOST_POOL_EVER = 3072, 24576, 2**18
 _LARGEST_SWAP = 4096
-_WIDE = 80  # columns
+_WIDE, _MOST_WIDE_POOL = 80, 2**14  # beyond so many columns, swaps need a matrix that can be stored
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,12 @@ class Plan:
     @property
     def pool(self) -> int:
         """The most rows in the pool."""
-        least = (3 if self.swaps and self.d > _WIDE else 4) * self.size
-        return max(int(min(self._usual_pool * self.effort**0.55, _MOST_POOL_EVER)), least)
+        return max(int(min(self._usual_pool * self.effort**0.55, _MOST_POOL_EVER)), 4 * self.size)
 
     @property
     def swaps(self) -> bool:
         """False if the size is too large for their quadratic cost."""
-        return self.size <= _LARGEST_SWAP * self.effort**0.5
+        return self.size <= _LARGEST_SWAP / (2 if self.d > _WIDE else 1) * self.effort**0.5
 
     def passes(self, pool: int) -> int:
         usual = 14 if self.d <= 3 else 12 if self.d <= 16 else 8
@@ -71,5 +70,5 @@ class Plan:
 
     @property
     def _usual_pool(self) -> int:
-        most = _MOST_POOL if self.d <= _WIDE else _MOST_POOL // 2  # whose matrix can be stored
+        most = _MOST_WIDE_POOL if self.d > _WIDE else _MOST_POOL
         return min(max((48 if self.d <= 3 else 24) * self.size, _LEAST_POOL), most)
