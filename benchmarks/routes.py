@@ -62,7 +62,7 @@ def report():
         fp.thin(x[:40_000]).report()
         cells = []
         for run in (partial(fp.thin, x, size, rng=0) for size in sizes):
-            thin, assess = best_times(run, run().report, repeats=2)
+            thin, assess = best_times(run, run().report, repeats=3)
             cells.append(f"{assess / thin:.1f} ({assess:.2f} s)")
         table.add(d, *cells)
     return [table]

@@ -49,7 +49,8 @@ def run(arguments: list[str] | None = None) -> int:
             return command or 0
         command.run()
     except typer.TyperException as error:
-        print(error.format_message(), file=sys.stderr)
+        message = error.format_message()  # the whole help, if there were no arguments
+        print(message if "\n" in message else f"{message} See --help.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return _refuse("interrupted.", _INTERRUPTED)
