@@ -112,6 +112,11 @@ def positive_part(x: Term) -> Term:
     return _apply("maximum", x, 0)
 
 
+def by_precision(single: Term, double: Term) -> Term:
+    """`double`, for which a back end that works in float32 may take the cheaper `single`."""
+    return _apply("by_precision", single, double)
+
+
 def polynomial(coefficients: Sequence[float], x: Term) -> Term:
     """Horner's rule, with the constant coefficient first."""
     value = constant(coefficients[-1])

@@ -122,3 +122,11 @@ def test_a_missing_bandwidth_is_the_median_distance_of_the_scaled_columns():
 def test_bad_kernels_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("smoothness", [0.05, 0.3, 1, 2, 7.2, 40])
+def test_the_matern_kernel_keeps_its_digits_in_float32(smoothness):
+    x = np.append(0, np.geomspace(1e-3, 8, 200))[:, None]
+    kernel, rows = fp.Matern(1, smoothness=smoothness), np.arange(len(x))
+    single = kernel_matrix(kernel, x, Workers(1)).block(rows, rows)
+    np.testing.assert_allclose(single, kernel(x, x), atol=3e-5 if smoothness < 1 else 3e-6)

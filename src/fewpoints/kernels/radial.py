@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from fewpoints.arrays import Floats
-from fewpoints.formula import Layout, Term, exp, minimum, polynomial, series, sqrt
+from fewpoints.formula import Layout, Term, by_precision, exp, minimum, polynomial, series, sqrt
 from fewpoints.kernels.algebra import Kernel
 from fewpoints.kernels.bandwidth import BandwidthKernel
 from fewpoints.samples import as_count, as_positive
@@ -56,7 +56,8 @@ class Matern(BandwidthKernel):
     def formula(self, layout: Layout) -> Term:
         r2, p = self._scaled(layout).squared_distance, int(self.smoothness)
         if self.smoothness != p + 0.5 or p > 12:
-            return series(lambda w, rate: w * exp(rate * r2), *_gaussian_mixture(self.smoothness))
+            mixtures = (_gaussian_mixture(self.smoothness, depth) for depth in (15, 36))
+            return by_precision(*(series(lambda w, c: w * exp(c * r2), *m) for m in mixtures))
         z = math.sqrt(2 * p + 1) * minimum(sqrt(r2), 150 if p else math.inf)  # never inf * 0
         coefficients = [2**i * math.comb(p, i) / math.perm(2 * p, i) for i in range(p + 1)]
         return polynomial(coefficients, z) * exp(-1 * z)
@@ -95,18 +96,18 @@ class Matern(BandwidthKernel):
         return Matern(self._stretched(stretch).bandwidth, smoothness=smoothness)
 
 
-def _gaussian_mixture(nu: float) -> tuple[Floats, Floats]:
-    """Weights and rates that make a sum of Gaussians equal the Matérn kernel to float64.
+def _gaussian_mixture(nu: float, depth: float) -> tuple[Floats, Floats]:
+    """Weights and rates that make a sum of Gaussians equal the Matérn kernel to exp(-depth).
 
     The kernel is the mean of exp(-r^2 / (2u)) over u ~ Gamma(nu, rate nu). In t = ln u the
     trapezoidal rule converges geometrically, and its sum is itself positive definite.
     """
-    step = 1 / (3.4 + 1.35 * math.sqrt(nu))
+    step = 1 / (3.4 * depth / 36 + 1.35 * math.sqrt(nu * depth / 36))
     t = step * np.arange(-min(int(64 / step), 1000), min(int(12 / step), 1000))
     log_weights = nu * (t - np.expm1(t))
     weights = np.exp(log_weights)
     weights[0] /= -math.expm1(-nu * step)  # all that lies below the first node
-    kept = log_weights > -36
+    kept = log_weights > -depth
     return weights[kept] / weights[kept].sum(), -0.5 * np.exp(-t[kept])
 
 

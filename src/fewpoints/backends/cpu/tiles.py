@@ -110,6 +110,8 @@ class _TileWriter:
         if term not in known:
             if term.is_loop:
                 known[term] = self._loop(term, known)
+            elif term.operation == "by_precision":
+                known[term] = self._evaluate(term.arguments[not self.vectors.single], step, known)
             elif isinstance(term.arguments[0], Term):
                 operands = [self._evaluate(operand, step, known) for operand in term.arguments]
                 known[term] = list(map(getattr(self.vectors, term.operation), *operands))

@@ -63,6 +63,8 @@ class _TileWriter:
         if term not in known:
             if term.is_loop:
                 known[term] = self._loop(term, known)
+            elif term.operation == "by_precision":  # one function serves both precisions here
+                known[term] = self._evaluate(term.arguments[1], step, known)
             elif term.operation in _TEMPLATES:
                 operands = [self._evaluate(operand, step, known) for operand in term.arguments]
                 known[term] = self._assign(_TEMPLATES[term.operation].format(*operands))
