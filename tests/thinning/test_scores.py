@@ -125,9 +125,8 @@ def test_heavy_tails_with_burn_in_are_not_refused():
 def test_the_dipper_posterior_keeps_its_spread(data):
     table = np.loadtxt(data / "mcmc/dipper_mala_with_gradients.csv.gz", delimiter=",", skiprows=1)
     draws, settled = table[:, 2:13], table[:, 1] > 100
-    ratios = fp.thin(draws, 100, scores=table[:, 13:24], rng=0).points.std(0) / draws[settled].std(
-        0
-    )
+    core = fp.thin(draws, 100, scores=table[:, 13:24], rng=0)
+    ratios = core.points.std(axis=0) / draws[settled].std(axis=0)
     assert ratios.mean() == pytest.approx(1, abs=0.04)
 
 
