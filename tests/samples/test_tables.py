@@ -239,3 +239,8 @@ fp.thin(table, 1).report()
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_accent_is_one_label_however_it_is_composed():
+    composed, decomposed = (pd.DataFrame({"drink": [x, "tea"] * 9}) for x in ("café", "cafe\u0301"))
+    assert fp.mmd(composed, decomposed) == 0

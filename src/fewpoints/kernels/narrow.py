@@ -84,7 +84,7 @@ class WithNarrowDirections(Kernel):
         return len(self.append.directions) if self.append else 0
 
     def __repr__(self) -> str:
-        return f"({self.kernel!r} with {self._count} narrow directions)"
+        return f"({self.kernel!r} with narrow directions: {self._count})"
 
 
 def _narrow_directions(standardised: Floats) -> Floats:

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import hashlib
 import math
+import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -147,7 +148,7 @@ def stable_code(text: str) -> float:
 
 def _spelling(label: object) -> str:
     if isinstance(label, str):
-        return label.strip()
+        return unicodedata.normalize("NFC", label.strip())
     text = str(int(label) if isinstance(label, float) and label.is_integer() else label)
     return "" if text in _BLANKS else text
 
