@@ -104,7 +104,10 @@ def pipeline(settings):
 
     sizes = np.array([25, 50, 100, 200][: 2 if settings.quick else None])
     curves = Curves.of(sizes, trial, settings.repetitions, "Error", "Simulator runs")
-    settings.save(draw({"Forecast error": curves}), "pipeline")
+    figure = draw({"Forecast error": curves})
+    figure.axes[0].set_xticks(sizes, sizes)
+    figure.axes[0].set_xticks([], minor=True)
+    settings.save(figure, "pipeline")
 
     ladder = np.geomspace(len(draws) // 2, 8, 30).astype(int)
     ladder_errors = np.maximum.accumulate([every_kth(size) for size in ladder])

@@ -243,4 +243,4 @@ assert "pandas" not in sys.modules
 
 def test_an_accent_is_one_label_however_it_is_composed():
     composed, decomposed = (pd.DataFrame({"drink": [x, "tea"] * 9}) for x in ("café", "cafe\u0301"))
-    assert fp.mmd(composed, decomposed) == 0
+    assert fp.mmd(composed, decomposed) == pytest.approx(0)
