@@ -243,7 +243,10 @@ def test_a_last_row_of_totals_is_left_out(saved, last):
     assert table.notes[-1] == "left out a last row of totals"
 
 
-@pytest.mark.parametrize("labels", [("tea", "Total", "Total"), ("Alien", "Heat", "Total Recall")])
+@pytest.mark.parametrize(
+    "labels",
+    [("tea", "Total", "Total"), ("Alien", "Heat", "Total Recall"), ("Blur", "Muse", "Sum 41")],
+)
 def test_a_label_that_only_looks_like_a_total_is_kept(saved, labels):
     assert len(saved("item,cost\n" + "".join(f"{label},1.5\n" for label in labels))) == 3
 

@@ -16,13 +16,21 @@ import pyarrow as pa
 from fewpoints.arrays import Integers
 from fewpoints.files import cmdstan, source
 from fewpoints.files.cells import as_written, kind_of
-from fewpoints.files.layout import FILLER, Hints, Layout, cmdstan_layout, find_layout, is_filler
+from fewpoints.files.layout import (
+    FILLER,
+    Hints,
+    Layout,
+    cmdstan_layout,
+    find_layout,
+    is_filler,
+    split_line,
+)
 from fewpoints.files.parsing import parse_cells, parse_values, width_of
 from fewpoints.files.source import Kind, Kinds, rows_per_batch, rows_within
 from fewpoints.files.text import Lines, Text
 
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
-_TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?:?\"? *([,;|\t]|[-+.]?\d)")
+_TOTAL = re.compile(r"(?i)(grand )?(total|sum)s?:?")
 _ROWS_TO_INSPECT, _MOST_THREADS = 1000, 8
 
 
@@ -158,7 +166,13 @@ class TextSource:
 
     def _ends_in_totals(self, earlier: Lines, lines: Lines) -> bool:
         """A spreadsheet's totals, unless other rows have that label too and it is a category."""
-        if not _TOTAL.match(*lines[-1:]) or any(map(_TOTAL.match, chain(earlier, lines[:-1]))):
+
+        def is_labelled_total(line: str) -> bool:
+            label = next(filter(None, split_line(line, self.layout.delimiter)), "")
+            return bool(_TOTAL.fullmatch(label))
+
+        others = chain(earlier, lines[:-1])
+        if not is_labelled_total(*lines[-1:]) or any(map(is_labelled_total, others)):
             return False
         self.notes.append("left out a last row of totals")
         return True
