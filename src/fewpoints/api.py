@@ -69,9 +69,10 @@ def thin(
         From 1 to the number of rows. By default the square root of that, rounded up.
     kernel
         What "stand in" means. By default a Gaussian kernel on scaled columns, which also balances
-        each column's mean and spread. A kernel with a bandwidth is used as given. A name, or a
-        kernel without a bandwidth, gets scaled columns and a bandwidth from the data. A function
-        ``k(x, y)`` from two 2-D arrays to their Gram matrix works too.
+        each column's mean and spread and sees the narrow directions of correlated columns.
+        A kernel with a bandwidth is used as given. A name, or a kernel without a bandwidth, gets
+        scaled columns and a bandwidth from the data. A function ``k(x, y)`` from two 2-D arrays to
+        their Gram matrix works too.
     split_kernel
         The kernel for halving, by default `kernel` itself: another kernel, or one of "target",
         "root", "power" and "kt+".

@@ -7,7 +7,6 @@ pinned down, and so what a simulator's output often turns on.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from fewpoints.arrays import Floats
 from fewpoints.devices import beside, namespace
 from fewpoints.formula import Layout, Term
 from fewpoints.kernels.algebra import Kernel
+from fewpoints.kernels.bandwidth import Rescale
 from fewpoints.kernels.scales import Scales
 
 _WIDEST = 0.05  # variance among standardised columns: that of a pair with correlation 0.95
@@ -27,18 +27,12 @@ _ROWS_PER_COLUMN = 8  # with fewer, directions look narrow by chance
 class _Append:
     """Adds a column for each direction. Outliers count as lying at their column's fence."""
 
-    centre: tuple[float, ...]
-    fence: tuple[float, ...]
+    to_fences: Rescale
     directions: tuple[tuple[float, ...], ...]  # in units of the fence
 
     def __call__(self, rows: Floats) -> Floats:
-        by_column = beside(rows, self._as_array)
-        inside = ((rows - by_column[0]) / by_column[1]).clip(-1, 1)
-        return namespace(rows).hstack([rows, inside @ by_column[2:].T])
-
-    @cached_property
-    def _as_array(self) -> Floats:
-        return np.array([self.centre, self.fence, *self.directions])
+        inside = self.to_fences(rows).clip(-1, 1)
+        return namespace(rows).hstack([rows, inside @ beside(rows, self.directions).T])
 
 
 @dataclass(frozen=True)
@@ -56,17 +50,16 @@ class WithNarrowDirections(Kernel):
             return self.kernel.fitted(scales)
         fence = np.where(scales.fence > 0, scales.fence, 1)
         by_fence = tuple(map(tuple, (directions * (fence / scales.scale)).tolist()))
-        append = _Append(tuple(scales.centre.tolist()), tuple(fence.tolist()), by_fence)
+        append = _Append(Rescale(tuple(scales.centre.tolist()), tuple(fence.tolist())), by_fence)
         with np.errstate(over="ignore"):
             return WithNarrowDirections(self.kernel.fitted(scales.extended(append)), append)
 
     def formula(self, layout: Layout) -> Term:
         if self.append is None:
             return self.kernel.formula(layout)
-        if len(self.append.centre) != layout.dimension:
+        if (d := len(self.append.to_fences.origin)) != layout.dimension:
             raise ValueError(
-                f"This kernel was fitted to {len(self.append.centre)} columns and the data has "
-                f"{layout.dimension}."
+                f"This kernel was fitted to {d} columns and the data has {layout.dimension}."
             )
         return self.kernel.formula(layout.through(self.append))
 

@@ -25,8 +25,7 @@ def refuse_implausible_scores(joined: Points) -> None:
     Either alone can fail honestly, the first between modes and the second in a heavy tail, so
     scores are refused only when both fail. Unrelated numbers pass each half of the time.
     """
-    rows = joined[scattered_rows(len(joined), _ROWS_TO_CHECK)].astype(float)
-    rows = rows[list({row.tobytes(): place for place, row in enumerate(rows)}.values())]
+    rows = np.unique(joined[scattered_rows(len(joined), _ROWS_TO_CHECK)].astype(float), axis=0)
     if len(rows) < _LEAST_ROWS_TO_CHECK:
         return
     x, scores = np.hsplit(rows, 2)

@@ -112,12 +112,13 @@ class Reference:
         return float(matrix.diagonal(np.arange(len(matrix))) @ self._shares)
 
     def _squared_norm(self, exact: bool) -> float:
-        if exact not in self._norms and self._can_sum:
-            matrix, total = self._matrix(self._rows, exact), self._units.sum()
-            self._norms[exact] = (
-                squared_norm(matrix, np.arange(len(matrix)), self._units) / total**2
-            )
-        elif exact not in self._norms:
+        if exact in self._norms:
+            return self._norms[exact]
+        if self._can_sum:
+            matrix = self._matrix(self._rows, exact)
+            square = squared_norm(matrix, np.arange(len(matrix)), self._units)
+            self._norms[exact] = square / self._units.sum() ** 2
+        else:
             self._norms[exact] = self._estimator(self._shares, _COARSE)
         return self._norms[exact]
 
