@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from fewpoints.coreset import Coreset
 from fewpoints.discrepancy import TwoSampleResult, ksd, mmd, mmd_to_mixture, two_sample_test
 from fewpoints.kernels import (
+    Balanced,
     BSpline,
     Gaussian,
     InverseMultiquadric,
@@ -23,6 +24,7 @@ from fewpoints.routes import thin, thin_supervised
 from fewpoints.samples import Named
 from fewpoints.steps import compress, halve, split, swap
 from fewpoints.streaming import Stream
+from fewpoints.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fewpoints.supervised import (
@@ -32,10 +34,9 @@ if TYPE_CHECKING:
         ThinnedNadarayaWatsonClassifier,
     )
 
-__version__ = "0.2.0"
-
 __all__ = [
     "BSpline",
+    "Balanced",
     "Coreset",
     "Gaussian",
     "InverseMultiquadric",

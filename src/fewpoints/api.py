@@ -68,8 +68,8 @@ def thin(
     size
         From 1 to the number of rows. By default the square root of that, rounded up.
     kernel
-        What "stand in" means. By default a Gaussian kernel on scaled columns, which also balances
-        each column's mean and spread and sees the narrow directions of correlated columns.
+        What "stand in" means. By default `Balanced`: each column's whole distribution, the
+        columns' correlations and their joint shape. "smooth" trades those for means and spreads.
         A kernel with a bandwidth is used as given. A name, or a kernel without a bandwidth, gets
         scaled columns and a bandwidth from the data. A function ``k(x, y)`` from two 2-D arrays to
         their Gram matrix works too.
@@ -98,7 +98,8 @@ def thin(
         Give an object like `sample`, or the names of the columns that hold them, in order.
     tolerance
         In place of `size`: about the fewest rows whose error is at most this share of one random
-        row's. 0.03 is as good as 1 / 0.03^2 = 1,111 random draws.
+        row's, so 0.05 is as good as 1 / 0.05^2 = 400 random draws. By default that holds for every
+        kind of quantity in the report. With another `kernel` or `scores`, only for the MMD or KSD.
     columns, exclude
         Names, variables, patterns such as "theta*", or positions. By default all columns are
         thinned on except identifiers. The others are still in the result's `points`.
@@ -122,7 +123,8 @@ def thin(
     """
     check_choice(method, Method, "method")
     check_choice(weights, Weighting, "weights")
-    g, delta, rng = as_count(g, "g"), as_probability(delta, "delta"), as_generator(rng)
+    g, delta = as_count(g, "g"), as_probability(delta, "delta")
+    seed, rng = rng, as_generator(rng)
     effort, rows = as_positive(effort, "effort"), as_rows(sample, group=group)
     data = Sample.of(
         rows,
@@ -157,7 +159,7 @@ def thin(
             choice = problem.run(size, workers, rng)
         else:
             choice = thin_to_tolerance(problem, tolerance, workers, rng)
-    return replace(Coreset.of(data, *choice, kernel, rng), _problem=problem)
+    return replace(Coreset.of(data, *choice, kernel, rng), _problem=problem)._noting(seed)
 
 
 def thin_supervised(
@@ -197,7 +199,7 @@ def thin_supervised(
     size, effort, sample_weight, columns, exclude, device, n_jobs, progress, rng
         As in `thin`.
     """
-    rows, rng = as_rows(X, "X"), as_generator(rng)
+    rows, seed, rng = as_rows(X, "X"), rng, as_generator(rng)
     given = Targets.of(y, rows)
     reserved = given.names if given.is_in_x else ()
     data = Sample.of(
@@ -213,7 +215,8 @@ def thin_supervised(
         indices, weights = labelled.thin(size, joint, workers, rng, as_positive(effort, "effort"))
     target_encoder = Encoder(given.names, categorical=given.names if has_classes else ())
     data = replace(data, points=labelled.points, targets=given.rows, target_encoder=target_encoder)
-    return replace(Coreset.of(data, indices, weights, joint, rng), targets=given.take(indices))
+    core = Coreset.of(data, indices, weights, joint, rng)._noting(seed)
+    return replace(core, targets=given.take(indices))
 
 
 def _check_method(method: Method, weighted: bool, has_scores: bool, has_split: bool) -> None:

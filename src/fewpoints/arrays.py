@@ -13,6 +13,7 @@ Integers: TypeAlias = NDArray[np.int64]
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
 _VALUES_IN_CACHE = 2**16
+_LEAST_CHUNK = 64  # rows, which share the cost of fetching what each column needs
 _ALL = slice(None)
 
 
@@ -27,7 +28,7 @@ def float_chunks(points: Points, rows: Integers | slice = _ALL) -> Iterator[tupl
     if isinstance(rows, slice):
         points = points[rows]
     length = len(points if isinstance(rows, slice) else rows)
-    for span in spans(length, _VALUES_IN_CACHE // points.shape[1]):
+    for span in spans(length, max(_VALUES_IN_CACHE // points.shape[1], _LEAST_CHUNK)):
         chunk = points[span] if isinstance(rows, slice) else take_rows(points, rows[span])
         yield span, np.ascontiguousarray(chunk, np.float64)
 

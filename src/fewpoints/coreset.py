@@ -1,13 +1,14 @@
 """The result of thinning."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers
 from fewpoints.kernels import Kernel
-from fewpoints.report import Report, assess, judge_of
+from fewpoints.report import Origin, Report, assess, judge_of
 from fewpoints.report.curve import error_curve
 from fewpoints.report.page import page
 from fewpoints.samples import Sample
@@ -47,6 +48,7 @@ class Coreset:
     _seed: int = field(repr=False)
     targets: Any = None
     _problem: Thinning | None = field(default=None, repr=False)  # for the plot's other sizes
+    _origin: Origin = field(default=Origin(version="0.2.0 or earlier"), repr=False)
 
     @classmethod
     def of(
@@ -57,7 +59,13 @@ class Coreset:
         kernel: Kernel,
         rng: np.random.Generator,
     ) -> Self:
-        return cls(indices, weights, sample.take(indices), kernel, sample, int(rng.integers(2**63)))
+        points, seed = sample.take(indices), int(rng.integers(2**63))
+        return cls(indices, weights, points, kernel, sample, seed, _origin=Origin())
+
+    def _noting(self, seed: object, **facts: Any) -> Self:
+        """With the seed that the caller gave, and other facts for the report."""
+        number = int(seed) if isinstance(seed, Integral) else None
+        return replace(self, _origin=replace(self._origin, seed=number, **facts))
 
     @property
     def columns(self) -> list[str]:
@@ -71,7 +79,7 @@ class Coreset:
         return f"<Coreset of {len(self):,} out of {len(self._sample.points):,} rows>"
 
     def report(self, *, n_jobs: int | None = None, progress: bool | None = None) -> Report:
-        """How good these rows are, beside every k-th row and random rows.
+        """What these rows are worth for each kind of quantity, and any warnings.
 
         It reads the sample again, so call it before changing the sample in place.
         """
@@ -91,9 +99,8 @@ class Coreset:
 
     def _assess(self, workers: Workers, rng: np.random.Generator) -> tuple[Report, Judge]:
         judge = judge_of(self._sample, self.kernel, len(self), workers, rng)
-        return assess(
-            self._sample, (self.indices, self.weights), self.kernel, judge, workers
-        ), judge
+        choice = self.indices, self.weights
+        return assess(self._sample, choice, self.kernel, self._origin, judge, workers, rng), judge
 
     def _illustrate(self, n_jobs: int | None, progress: bool | None) -> tuple[Report, "Figure"]:
         from fewpoints.report.figure import draw

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -104,7 +105,7 @@ def sqrt(x: Term) -> Term:
     return _apply("sqrt", x)
 
 
-def minimum(x: Term, bound: float) -> Term:
+def minimum(x: Term, bound: Term | float) -> Term:
     return _apply("minimum", x, bound)
 
 
@@ -145,8 +146,12 @@ class FeaturePair:
 
     def split(self, count: int) -> list[FeaturePair]:
         """This run as so many equal ones."""
-        start, width = self.left.arguments[0], self.width // count
-        return [self.at(start + i * width, width) for i in range(count)]
+        return self.cut([self.width // count] * count)
+
+    def cut(self, widths: Sequence[int]) -> list[FeaturePair]:
+        """This run as consecutive ones of these widths."""
+        starts = accumulate(widths[:-1], initial=self.left.arguments[0])
+        return [self.at(start, width) for start, width in zip(starts, widths, strict=True)]
 
     def sum(self, summand: Term) -> Term:
         return Term("sum", (summand, self.width))

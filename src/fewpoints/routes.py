@@ -86,7 +86,8 @@ def _thin_collection(data: Any, given: dict[str, Any]) -> Coreset:
     targets, weights = (aligned(given.get(name), data, name) for name in ("y", "sample_weight"))
     summary = summarise(recipe, partitions(data), targets, weights, rng)
     passed_on = ("weights", "delta", "device", "n_jobs", "progress")
-    return finish(recipe, summary, rng=rng, **{n: given[n] for n in passed_on if n in given})
+    core = finish(recipe, summary, rng=rng, **{n: given[n] for n in passed_on if n in given})
+    return core._noting(given["rng"], source="a Dask collection")
 
 
 def _thin_map(data: Any, given: dict[str, Any]) -> Coreset:
@@ -100,7 +101,7 @@ def _thin_map(data: Any, given: dict[str, Any]) -> Coreset:
                 stream.update(rows[span])
             except ValueError as error:
                 raise ValueError(f"In the chunk that starts at row {span.start}: {error}") from None
-    return stream.coreset(weights=given["weights"])
+    return stream.coreset(weights=given["weights"])._noting(given["rng"], source="a memory map")
 
 
 thin = _routed(api.thin)

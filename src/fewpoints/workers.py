@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -17,6 +22,35 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _SECONDS_BEFORE_A_BAR = 0.5
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any tasks run, since its own threads would fight with them.
+
+    The setting is the whole process's, so the last to leave puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit = self._libraries.limit(limits=1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_SERIAL_BLAS = _SerialBlas()
 
 
 class Workers:
@@ -53,15 +87,15 @@ class Workers:
         self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str | None = None
     ) -> list[Result]:
         """The result of each task, in order. A label gives long work a progress bar."""
-        offered = tasks[1:] if self.count > 1 else ()
-        futures = {i: self._pool.submit(function, task) for i, task in enumerate(offered, 1)}
-        places = range(len(tasks))
-        own = {
-            i: function(tasks[i])
-            for i in (places if label is None else self.track(places, len(tasks), label))
-            if i not in futures or futures[i].cancel()
-        }
-        return [own[i] if i in own else futures[i].result() for i in places]
+        offered, places = tasks[1:] if self.count > 1 else (), range(len(tasks))
+        with _SERIAL_BLAS if len(tasks) > 1 else nullcontext():
+            futures = {i: self._pool.submit(function, task) for i, task in enumerate(offered, 1)}
+            own = {
+                i: function(tasks[i])
+                for i in (places if label is None else self.track(places, len(tasks), label))
+                if i not in futures or futures[i].cancel()
+            }
+            return [own[i] if i in own else futures[i].result() for i in places]
 
     def track(self, steps: Iterable[Task], total: int, label: str) -> Iterator[Task]:
         """Yield the steps, advancing a bar once the call has lasted long enough to need one."""

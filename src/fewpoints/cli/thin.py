@@ -6,6 +6,7 @@ from typing import Any
 from fewpoints import api
 from fewpoints.arrays import Floats
 from fewpoints.cli import streaming
+from fewpoints.cli.chains import chains_in
 from fewpoints.cli.options import as_whole_sample, expanded, listed, split_names
 from fewpoints.cli.scores import Scored, from_columns, from_diagnostics, from_files
 from fewpoints.cli.thin_options import IN_MEMORY, SCORES, UNSUPERVISED, ThinOptions
@@ -17,6 +18,9 @@ from fewpoints.files.table import Table
 from fewpoints.files.writing import ChosenRows, check_format
 from fewpoints.names import earlier_weight, in_order
 from fewpoints.samples.rows import Named
+from fewpoints.streaming.result import StreamedCoreset
+
+_FILES_NAMED = 8
 
 
 class Thin(ThinOptions):
@@ -28,6 +32,7 @@ class Thin(ThinOptions):
             kinds, targets = self._kinds(table), self._target_kinds(table)
             check_format(self.extension, table, kinds | targets)
             core = self._thin(table, kinds, targets)
+            core = self._with_origin(core, table)
             used = [*kinds] if self.diagnostics else [*core.columns, *targets]
             rows = ChosenRows(table, core.indices, core.weights).encoded(self.extension, used)
 
@@ -46,6 +51,16 @@ class Thin(ThinOptions):
             self.say(f"did not thin on {listed(carried)}")
         if report and not self.quiet:
             print(report.summary(), file=sys.stderr)
+
+    def _with_origin(self, core: Coreset, table: Table) -> Coreset:
+        if self.quiet and not (self.json or self.report):
+            return core
+        labels = [source.label for source in table.sources]
+        more = f" and {len(labels) - _FILES_NAMED:,} more" * (len(labels) > _FILES_NAMED)
+        chains = chains_in(table, in_memory=not isinstance(core, StreamedCoreset))
+        return core._noting(
+            self.seed, source=", ".join(labels[:_FILES_NAMED]) + more, chains=chains
+        )
 
     def _thin(self, table: Table, kinds: Kinds, targets: Kinds) -> Coreset:
         options: dict[str, Any] = {"kernel": self.kernel, "effort": self.effort, "rng": self.seed}

@@ -42,7 +42,7 @@ class ThinOptions(Command):
         int | None, Option("--size", "-n", help="Rows to keep. [default: the root of their number]")
     ] = None
     tolerance: Annotated[
-        float | None, Option(help="Keep the fewest rows with this share of one random row's error.")
+        float | None, Option(help="Keep about the fewest rows worth 1 / this^2 random draws.")
     ] = None
     output: Annotated[
         Path, _path_option("--output", "-o", help="Where rows go, in its extension's format.")
@@ -63,7 +63,7 @@ class ThinOptions(Command):
     ] = None
     kernel: Annotated[
         str | None,
-        Option(help=f"{', '.join(NAMED_KERNELS)}. [default: Gaussian, with means and spreads]"),
+        Option(help=f"{', '.join(NAMED_KERNELS)}. [default: balanced]"),
     ] = None
     method: Annotated[Method, Option(help="The default, or a published algorithm.")] = "auto"
     split_kernel: Annotated[str | None, Option(help="target, root, power or kt+.")] = None

@@ -49,6 +49,7 @@ class TextSource:
     row_count: int | None = None
     names: list[str] = field(init=False)
     has_types = False
+    n_divergent = 0
     _places: Integers | None = None  # of the rows once read whole, which saves a second pass
 
     def __post_init__(self) -> None:

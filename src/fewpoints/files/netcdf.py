@@ -34,6 +34,7 @@ class NetcdfSource:
         self.notes: list[str] = []
         self._rows = as_rows(tree, "the file", self._group)
         self.expected_rows, self.is_chain = len(self._rows), self._rows.has_chains
+        self.n_divergent = self._rows.count_divergent()
         # Cutting lays chain and draw along one dimension, where they read like any column.
         first = self._dataset(self._rows.take(np.zeros(1, np.int64)))
         self._counters = [name for name in ("chain", "draw") if name in first.coords]

@@ -21,6 +21,7 @@ class ArraySource:
     """An array of rows, rows x columns, or chain x draw x parameter."""
 
     has_types = True
+    n_divergent = 0
 
     def __init__(self, label: str, path: Path) -> None:
         self.label, self._path = label, path

@@ -31,6 +31,7 @@ _KINDS = {
 class ParquetSource:
     rows_left_out = 0
     is_chain = False
+    n_divergent = 0
     has_types = True
 
     def __init__(self, label: str, path: Path, folders: Sequence[str] = ()) -> None:

@@ -40,6 +40,7 @@ class Source(Protocol):
     rows_left_out: int  # at the start of the file, such as warm-up
     expected_rows: int  # known without reading the whole file
     is_chain: bool
+    n_divergent: int  # recorded apart from the columns
     has_types: bool  # or else every cell is text
 
     def __len__(self) -> int: ...

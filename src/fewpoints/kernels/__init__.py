@@ -1,6 +1,7 @@
 """Kernels: immutable values that state their formula once and combine by arithmetic."""
 
 from fewpoints.kernels.algebra import Kernel
+from fewpoints.kernels.balanced import Balanced
 from fewpoints.kernels.choice import KernelLike, resolve_kernel, resolve_split_kernel
 from fewpoints.kernels.columnwise import BSpline, Sech, Sobolev
 from fewpoints.kernels.finite_rank import Linear, Moments, Polynomial
@@ -8,6 +9,7 @@ from fewpoints.kernels.radial import Gaussian, InverseMultiquadric, Laplace, Mat
 
 __all__ = [
     "BSpline",
+    "Balanced",
     "Gaussian",
     "InverseMultiquadric",
     "Kernel",

@@ -9,6 +9,7 @@ import numpy as np
 from fewpoints.arrays import Floats, scattered_rows
 from fewpoints.formula import Layout, Term, positive_part
 from fewpoints.kernels.algebra import Kernel
+from fewpoints.kernels.balanced import Balanced
 from fewpoints.kernels.choice import NAMED_KERNELS, KernelLike, unfitted_kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples.columns import CODE_STEP
@@ -79,6 +80,11 @@ class Mixed(Kernel):
             return agreement * agreement + self.emphasis * agreement
         k = self.kernel.on(slice(0, -self.n_categories))
         return 0.5 * (k + k * agreement) + self.emphasis * (self.variance or 1) * agreement
+
+
+def is_balanced(kernel: Kernel) -> bool:
+    """Whether it is the default kernel, with or without categories."""
+    return isinstance(kernel.kernel if isinstance(kernel, Mixed) else kernel, Balanced)
 
 
 def with_categories(kernel: KernelLike, n_categories: int) -> KernelLike:

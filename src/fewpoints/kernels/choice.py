@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from fewpoints.arrays import Points
 from fewpoints.kernels.algebra import Kernel, Multiple, as_kernel
+from fewpoints.kernels.balanced import Balanced
 from fewpoints.kernels.columnwise import BSpline, Sech, Sobolev
 from fewpoints.kernels.finite_rank import Linear, Moments, Polynomial
 from fewpoints.kernels.narrow import WithNarrowDirections
@@ -13,9 +14,11 @@ from fewpoints.kernels.scales import Scales
 
 KernelLike: TypeAlias = Kernel | Callable[..., Any] | str | None
 
-DEFAULT_KERNEL = WithNarrowDirections(Gaussian() + 2 * Moments())
+DEFAULT_KERNEL = Balanced()
 
 NAMED_KERNELS: dict[str, Kernel] = {
+    "balanced": DEFAULT_KERNEL,
+    "smooth": WithNarrowDirections(Gaussian() + 2 * Moments()),
     "gaussian": Gaussian(),
     "rbf": Gaussian(),
     "laplace": Laplace(),

@@ -1,18 +1,17 @@
 """Each column before and after thinning."""
 
-import math
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.arrays import Floats, Integers, every_kth_row, resampled_rows
 from fewpoints.samples import Sample
 from fewpoints.samples.columns import Column, Kind, Labels, Numbers
+from fewpoints.thinning.marginal import Marginal, category_shares, commonest, share_error
 from fewpoints.thinning.reference import Choice
 from fewpoints.workers import Workers
 
 _LEVELS = np.array([0.05, 0.5, 0.95])
-_MOST_CATEGORIES = 50
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,9 @@ class ColumnReport:
 
     Attributes
     ----------
+    distance, every_kth_distance
+        The largest error in the share of rows below any value, or in any category: for the
+        coreset, and for as many evenly spaced rows.
     shift
         The largest change in a statistic or share, in the input's standard deviations.
     before, after
@@ -42,6 +44,8 @@ class ColumnReport:
 
     name: str
     kind: Kind
+    distance: float
+    every_kth_distance: float
     shift: float
     before: Statistics | None = None
     after: Statistics | None = None
@@ -59,77 +63,83 @@ def columns_of(sample: Sample) -> list[tuple[str, Column]]:
     ]
 
 
-def compare_columns(sample: Sample, choice: Choice, workers: Workers) -> list[ColumnReport]:
-    """Worst first."""
+def compare_columns(
+    sample: Sample, choice: Choice, workers: Workers
+) -> tuple[list[ColumnReport], Floats]:
+    """The columns, worst first, and their `Marginal.squared_errors`."""
+    size, weights = len(choice[0]), sample.weights
+    n_rows = len(sample.points)
+    every_kth = every_kth_row(n_rows, size) if weights is None else resampled_rows(weights, size)
 
-    def compare(named: tuple[str, Column]) -> ColumnReport:
+    def compare(named: tuple[str, Column]) -> tuple[ColumnReport, Floats]:
         name, column = named
         if isinstance(column, Labels):
-            shares, shift = _compare_shares(column, sample.weights, choice)
-            return ColumnReport(name, "category", shift, shares=shares)
-        return _compare_numbers(name, column, sample.weights, choice)
+            return _compare_shares(name, column, weights, choice, every_kth)
+        return _compare_numbers(name, column, weights, choice, every_kth)
 
-    reports = workers.map(compare, columns_of(sample), "Comparing columns")
-    return sorted(reports, key=lambda report: -report.shift)
+    reports, errors = zip(
+        *workers.map(compare, columns_of(sample), "Comparing columns"), strict=True
+    )
+    return sorted(reports, key=lambda report: -report.distance), np.array(errors)
 
 
 def _compare_numbers(
-    name: str, column: Numbers, weights: Floats | None, choice: Choice
-) -> ColumnReport:
-    values = np.array(column.values, np.float64)
-    shares: dict[str, tuple[float, float]] = {}
-    shift, blank = 0.0, np.isnan(values)
-    if blank.any():
-        shares, shift = _compare_shares(Labels(blank.astype(int), ["filled", ""]), weights, choice)
-        shares.pop("filled", None)
-    after, before = _statistics(values[choice[0]], choice[1]), _statistics(values, weights)
-    if before and after and before.sd:
+    name: str, column: Numbers, weights: Floats | None, choice: Choice, every_kth: Integers
+) -> tuple[ColumnReport, Floats]:
+    values, report = column.values, ColumnReport(name, column.kind, 0.0, 0.0, 0.0)
+    whole = Marginal.of(values, weights)
+    if whole is None or whole.presence < 1 - 1e-12:
+        blanks = Labels(np.isnan(values).astype(int), ["filled", ""])
+        report = replace(
+            _compare_shares(name, blanks, weights, choice, every_kth)[0], kind=column.kind
+        )
+        report.shares.pop("filled", None)
+    if whole is None:
+        return report, np.full(3, np.nan)
+
+    chosen, ordinary = (
+        Marginal.of(values[choice[0]], choice[1]),
+        Marginal.of(values[every_kth], None),
+    )
+    # As shares of all the rows, blank ones included.
+    own, other = (
+        whole.presence * (whole.distance(few) if few else 1) for few in (chosen, ordinary)
+    )
+    before, after, shift = _statistics(whole), _statistics(chosen) if chosen else None, report.shift
+    if after and before.sd:
         shift = max(shift, np.abs(np.subtract(astuple(after), astuple(before))).max() / before.sd)
-    return ColumnReport(name, column.kind, float(shift), before, after, shares)
+    report = replace(
+        report,
+        distance=float(max(report.distance, own)),
+        every_kth_distance=float(max(report.every_kth_distance, other)),
+        shift=float(shift),
+        before=before,
+        after=after,
+    )
+    return report, whole.squared_errors(chosen)
 
 
-def _statistics(values: Floats, weights: Floats | None) -> Statistics | None:
-    """Overwrites `values`. Quantiles put each value at the middle of its weight."""
-    if weights is None:
-        values.sort()
-        values = values[: np.searchsorted(values, np.nan)]
-    else:
-        kept = np.flatnonzero(~np.isnan(values) & (weights != 0))
-        kept = kept[np.argsort(values[kept])]
-        values, weights = values[kept], weights[kept] / np.abs(weights).max()
-    if not len(values) or (weights is not None and weights.sum() <= 0):
-        return None
-    quantiles = _quantiles(values, weights)
-    # From the median and in units of the reach, so that nothing overflows or cancels.
-    values -= quantiles[1]
-    reach = max(-values[0], values[-1]) or 1.0
-    values /= reach
-    mean = np.average(values, weights=weights)
-    variance = np.average(np.square(values, out=values), weights=weights) - mean**2
-    sd = reach * math.sqrt(max(variance, 0))
-    return Statistics(float(quantiles[1] + reach * mean), float(sd), *quantiles.tolist())
-
-
-def _quantiles(ascending: Floats, weights: Floats | None) -> Floats:
-    if weights is None:
-        places = (_LEVELS * len(ascending) - 0.5).clip(0, len(ascending) - 1)
-        low, high = (ascending[end(places).astype(int)] for end in (np.floor, np.ceil))
-        return low + places % 1 * (high - low)
-    middles = np.maximum.accumulate(np.cumsum(weights) - weights / 2)  # weights may be negative
-    return np.interp(_LEVELS * weights.sum(), middles, ascending)
+def _statistics(marginal: Marginal) -> Statistics:
+    return Statistics(marginal.mean, marginal.sd, *marginal.quantiles(_LEVELS).tolist())
 
 
 def _compare_shares(
-    column: Labels, weights: Floats | None, choice: Choice
-) -> tuple[dict[str, tuple[float, float]], float]:
+    name: str, column: Labels, weights: Floats | None, choice: Choice, every_kth: Integers
+) -> tuple[ColumnReport, Floats]:
     labels, merged = np.unique(column.spellings, return_inverse=True)
 
-    def shares(codes: Integers, weights: Points | None) -> Floats:
-        totals = np.bincount(merged, np.bincount(codes, weights, len(merged)))
-        return totals / totals.sum()
+    def shares(codes: Integers, weights: Floats | None) -> Floats:
+        return category_shares(merged, category_shares(codes, weights, len(merged)), len(labels))
 
     before, after = shares(column.codes, weights), shares(column.codes[choice[0]], choice[1])
-    shown = np.argsort(-before, kind="stable")[: min(np.count_nonzero(before), _MOST_CATEGORIES)]
-    spread = np.sqrt(before * (1 - before))[shown]
-    shift = (np.abs(after - before)[shown] / np.where(spread > 0, spread, 1)).max()
-    return {str(labels[i]): (float(before[i]), float(after[i])) for i in shown}, float(shift)
+    ordinary, shown = shares(column.codes[every_kth], None), commonest(before)
+    spread = np.sqrt((before * (1 - before)).clip(0))[shown]
+    report = ColumnReport(
+        name,
+        "category",
+        distance=float(np.abs(after - before).max()),
+        every_kth_distance=float(np.abs(ordinary - before).max()),
+        shift=float((np.abs(after - before)[shown] / np.where(spread > 0, spread, 1)).max()),
+        shares={str(labels[i]): (float(before[i]), float(after[i])) for i in shown},
+    )
+    return report, np.full(3, share_error(before[shown], after[shown]))

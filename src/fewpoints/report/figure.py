@@ -19,6 +19,7 @@ from fewpoints.report import wording
 from fewpoints.report.columns import ColumnReport, columns_of
 from fewpoints.report.curve import Errors
 from fewpoints.report.quality import Report
+from fewpoints.report.squeeze import Squeeze
 from fewpoints.samples import Sample
 from fewpoints.samples.columns import Column, Labels
 from fewpoints.thinning.reference import Choice
@@ -35,6 +36,7 @@ class _Marginal:
     report: ColumnReport
     before: Floats
     after: Floats
+    squeeze: Squeeze | None  # which has been applied to both
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -55,7 +57,7 @@ def draw(sample: Sample, choice: Choice, report: Report, curve: list[Errors]) ->
         pair.sort(key=lambda marginal: naturally(marginal.report.name))
         panels.insert(0, partial(_points_over_density, pair[0], pair[1], choice[1]))
     if len(report.columns) > len(marginals):
-        panels.append(partial(_every_shift, report))
+        panels.append(partial(_every_gap, report))
     per_row = min(len(marginals), _PER_ROW)
     n_rows = -(-len(marginals) // per_row)
     figure = Figure(figsize=(12, 4.6 + 2.1 * n_rows), layout="constrained")
@@ -80,10 +82,14 @@ def _worst_marginals(sample: Sample, chosen: Integers, report: Report) -> list[_
     else:
         rows = resampled_rows(sample.weights, _ROWS_DRAWN)
     columns = dict(columns_of(sample))
-    return [
-        _Marginal(worst, *(_positions(columns[worst.name], worst, r) for r in (rows, chosen)))
-        for worst in report.columns[:_MOST_MARGINALS]
-    ]
+
+    def marginal(worst: ColumnReport) -> _Marginal:
+        before, after = (_positions(columns[worst.name], worst, r) for r in (rows, chosen))
+        if worst.kind == "number" and (squeeze := Squeeze.of(before, after)):
+            return _Marginal(worst, squeeze(before), squeeze(after), squeeze)
+        return _Marginal(worst, before, after, None)
+
+    return [marginal(worst) for worst in report.columns[:_MOST_MARGINALS]]
 
 
 def _positions(column: Column, report: ColumnReport, rows: Integers) -> Floats:
@@ -101,8 +107,8 @@ def _points_over_density(x: _Marginal, y: _Marginal, weights: Floats, axes: Axes
     area = np.clip(2000 / len(weights), 2, 24) * np.minimum(abs(weights) * len(weights), 8)
     axes.scatter(x.after, y.after, area, _CHOSEN, linewidths=0, rasterized=len(weights) > 2000)
     axes.set(title="Chosen rows over the input's density", xlim=x.limits, ylim=y.limits)
-    _mark(axes, "x", x.report)
-    _mark(axes, "y", y.report)
+    _mark(axes, "x", x)
+    _mark(axes, "y", y)
 
 
 def _error_against_size(report: Report, curve: list[Errors], axes: Axes) -> None:
@@ -122,12 +128,16 @@ def _error_against_size(report: Report, curve: list[Errors], axes: Axes) -> None
     axes.legend(frameon=False, fontsize=9)
 
 
-def _every_shift(report: Report, axes: Axes) -> None:
-    shifts = [column.shift for column in report.columns]
-    axes.stairs(shifts, np.arange(len(shifts) + 1) + 0.5, fill=True, color=_CHOSEN, alpha=0.8)
-    axes.set(title=f"All {len(shifts):,} columns", xlabel="columns, worst first")
-    axes.set_ylabel("shift, in standard deviations")
+def _every_gap(report: Report, axes: Axes) -> None:
+    own = [column.distance for column in report.columns]
+    ordinary = sorted((column.every_kth_distance for column in report.columns), reverse=True)
+    edges = np.arange(len(own) + 1) + 0.5
+    axes.stairs(own, edges, fill=True, color=_CHOSEN, alpha=0.8, label="these rows")
+    axes.stairs(ordinary, edges, baseline=None, color=_EVERY_KTH, label="every k-th row")
+    axes.set(title=f"All {len(own):,} columns", xlabel="columns, worst first", ylabel="gap")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False, fontsize=9)
 
 
 def _before_and_after(marginal: _Marginal, weights: Floats, axes: Axes) -> None:
@@ -145,7 +155,7 @@ def _before_and_after(marginal: _Marginal, weights: Floats, axes: Axes) -> None:
         axes.stairs(after, edges, color=_CHOSEN, linewidth=1.5)
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
-    _mark(axes, "x", marginal.report)
+    _mark(axes, "x", marginal)
 
 
 def _edges(marginal: _Marginal, count: int) -> Floats:
@@ -155,12 +165,15 @@ def _edges(marginal: _Marginal, count: int) -> Floats:
     return np.linspace(low, high, count + 1)
 
 
-def _mark(axes: Axes, side: str, column: ColumnReport) -> None:
+def _mark(axes: Axes, side: str, marginal: _Marginal) -> None:
     """Label an axis. Users' text is never read as mathematics."""
-    axis = axes.xaxis if side == "x" else axes.yaxis
+    column, axis = marginal.report, axes.xaxis if side == "x" else axes.yaxis
     name = f"column {column.name}" if column.name.isdecimal() else column.name
-    axis.set_label_text(wording.label(name, 32), parse_math=False)
-    if column.kind == "category":
+    remark = " (tails squeezed)" if marginal.squeeze else ""
+    axis.set_label_text(wording.label(name, 32) + remark, parse_math=False)
+    if marginal.squeeze:
+        axis.set_ticks(*marginal.squeeze.ticks(*marginal.limits))
+    elif column.kind == "category":
         labels = [wording.label(label, 14) for label in list(column.shares)[:_MOST_BARS]]
         is_crowded = side == "x" and len(labels) * max(map(len, labels)) > 26
         slant = _SLANTED if is_crowded else {}

@@ -18,12 +18,27 @@ if TYPE_CHECKING:
 
 _COLUMNS_SHOWN, _CATEGORIES_SHOWN = 12, 12
 
+_WORTH = (
+    "A worth of N means that an estimate from these rows is typically as close to the whole "
+    "input's as one from N independent random draws; {size:,} random rows are worth {size:,}. "
+    "Each figure is an average over many quantities, so a single one may be better or worse. "
+    "Outputs and probabilities are measured on made-up simulators, which the rows never saw."
+)
+_EVERY_KTH = "Beside it is the gap that ordinary thinning, to as many evenly spaced rows, leaves."
+_MEASURES = {
+    "MMD": "The maximum mean discrepancy (MMD) is the one number that thinning lowers. Since the "
+    "rows were fitted to it, it flatters them; use it to compare choices of rows, and no more.",
+    "KSD": "The kernel Stein discrepancy (KSD) is the distance to the density that the scores "
+    "describe. Since the rows were fitted to it, it flatters them.",
+}
+
 _STYLE = """<style>
 .fewpoints table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: .6em 0 }
 .fewpoints th, .fewpoints td { padding: .15em .7em; text-align: right; white-space: nowrap }
 .fewpoints .text { text-align: left; white-space: normal; overflow-wrap: anywhere }
 .fewpoints tbody { border-top: 1px solid #8884; vertical-align: top }
 .fewpoints .before { opacity: .65 }
+.fewpoints .warning { border-left: 4px solid #d1461f; background: #d1461f14; padding: .5em .8em }
 .fewpoints .wide { overflow-x: auto }
 .fewpoints summary { cursor: pointer }
 .fewpoints img { width: 100% }
@@ -47,18 +62,26 @@ def fragment(report: Report, picture: str = "") -> str:
         f'<tr><th class="text">{name}</th><td>{error}</td><td class="text">{ratio}</td></tr>'
         for name, error, ratio in wording.errors(report)
     )
+    warnings = "".join(f'<p class="warning">{escape(text)}</p>' for text in report.warnings)
     worst, rest = report.columns[:_COLUMNS_SHOWN], report.columns[_COLUMNS_SHOWN:]
     more = f"<details><summary>The other {len(rest):,} columns</summary>{_table(rest)}</details>"
     return f"""<div class="fewpoints">{_STYLE}
-<h2>{wording.kept(report)}</h2>
-<p>{wording.worth(report)}</p>
-<p>{wording.measure(report)}:</p>
-<table>{errors}</table>
+<h2>{_headline(report)}</h2>
+<p>{wording.kept(report)} {wording.verdict(report)}</p>
+{warnings}
+<h3>What the rows are worth</h3>
+<p>{_WORTH.format(size=report.size)}</p>
+{_worths(report)}
 <p>{" ".join(wording.cautions(report))}</p>
 {picture}
 <h3>Columns, worst first</h3>
-<p>{wording.SHIFT}</p>
+<p>{wording.GAP} {_EVERY_KTH}</p>
 {_table(worst)}{more if rest else ""}
+<h3>{wording.measure(report)}</h3>
+<p>{_MEASURES[report.measure]}</p>
+<table>{errors}</table>
+<h3>Record</h3>
+{_record(report)}
 </div>"""
 
 
@@ -80,8 +103,37 @@ def page(report: Report, figure: Figure) -> str:
     return _PAGE.format(title=wording.kept(report), body=fragment(report, picture))
 
 
+def _headline(report: Report) -> str:
+    if not (count := len(report.warnings)):
+        return f"These {report.size:,} rows can stand in for the input"
+    return f"Read {'the warning' if count == 1 else f'{count} warnings'} before using these rows"
+
+
+def _worths(report: Report) -> str:
+    rows = "".join(
+        f'<tr><th class="text">{quantity.name}</th><td>{worth}</td>'
+        f'<td class="text">{quantity.meaning}</td><td class="text before">{remark}</td></tr>'
+        for quantity, worth, remark in wording.worths(report)
+    )
+    return f'<table><thead><tr><th class="text">for</th><th>draws</th></tr></thead>{rows}</table>'
+
+
+def _record(report: Report) -> str:
+    facts = {
+        "source": report.source,
+        "seed": "not recorded" if report.seed is None else str(report.seed),
+        "kernel": wording.label(report.kernel, 200),
+        "version": f"fewpoints {report.version}",
+    }
+    rows = (
+        f'<tr><th class="text">{name}</th><td class="text">{escape(fact)}</td></tr>'
+        for name, fact in facts.items()
+    )
+    return f"<table>{''.join(rows)}</table>"
+
+
 def _table(columns: list[ColumnReport]) -> str:
-    head = "".join(f"<th>{name}</th>" for name in ["shift", "", *wording.STATISTICS])
+    head = "".join(f"<th>{name}</th>" for name in [*wording.GAPS, "", *wording.STATISTICS])
     return (
         f'<div class="wide"><table><thead><tr><th class="text">column</th>{head}</tr></thead>\n'
         f"{''.join(map(_rows, columns))}</table></div>"
@@ -96,8 +148,9 @@ def _rows(column: ColumnReport) -> str:
         numbers = wording.cells(column, (column.before, column.after)[side])
         return "".join(f"<td>{cell}</td>" for cell in [*numbers, *filter(None, [shares])])
 
+    gaps = "".join(f'<td rowspan="2">{gap}</td>' for gap in wording.gaps(column))
     return (
         f'<tbody><tr><th class="text" rowspan="2">{escape(column.name)}</th>'
-        f'<td rowspan="2">{column.shift:.3f}</td><td class="before">before</td>{cells(0)}</tr>'
+        f'{gaps}<td class="before">before</td>{cells(0)}</tr>'
         f"<tr><td>after</td>{cells(1)}</tr></tbody>\n"
     )

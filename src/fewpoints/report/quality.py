@@ -1,4 +1,4 @@
-"""A coreset's error beside that of ordinary thinning, in near-linear time."""
+"""What a coreset is worth, beside ordinary thinning, in near-linear time."""
 
 import json
 import math
@@ -7,55 +7,86 @@ from typing import Literal
 
 import numpy as np
 
+from fewpoints.arrays import Floats, Points, resampled_rows
 from fewpoints.kernels import Gaussian, Kernel
-from fewpoints.report import page, text
-from fewpoints.report.autocorrelation import effective_size
+from fewpoints.kernels.categories import is_balanced
+from fewpoints.report import advice, page, text
 from fewpoints.report.columns import ColumnReport, compare_columns
+from fewpoints.report.holdings import input_worth
 from fewpoints.samples import Sample
-from fewpoints.thinning.reference import Choice, Density, Judge, judge_for
+from fewpoints.samples.chains import Chains
+from fewpoints.thinning.debiasing import debias
+from fewpoints.thinning.probes import Probes, by_quantity
+from fewpoints.thinning.reference import Choice, Density, Judge, judge_for, side_by_side
+from fewpoints.version import __version__
 from fewpoints.workers import Workers
 
 _LEAST_REFERENCE, _REFERENCE_PER_ROW = 2**15, 32
 _LONG = 2**17  # rows; hardly any such input could be measured exactly
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a coreset came from, so far as its sample does not say."""
+
+    source: str | None = None
+    seed: int | None = None
+    version: str = __version__
+    chains: Chains | None = None
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Errors are MMDs to the whole input, under the kernel that was thinned with.
+    """How good a coreset is.
 
     Attributes
     ----------
-    mmd, every_kth_mmd, random_mmd
-        The error of the coreset, of as many evenly spaced rows, and the root mean square error of
-        as many rows drawn at random without replacement.
-    relative_error
-        `mmd` as a share of one random row's, which is what `tolerance` bounds.
+    worth_for
+        How many independent draws would be as accurate, for "means", "spreads", "quantiles",
+        "correlations", smooth "outputs" of a simulator, and "probabilities" of events in those.
+        Each is an average over many such quantities, and at most `input_worth`.
     worth
-        How many independent draws from the input have this error, but at most `input_worth`.
+        The least of those.
     input_worth
-        How many independent draws the input holds, given its repeats and its autocorrelation.
-    exact
-        False if the errors are estimates.
-    measure
-        "KSD" after thinning with scores: errors and draws then refer to the density itself.
+        How many independent draws the input holds, given its repeats, weights and autocorrelation.
+    warnings
+        What to act on before using the rows, as sentences. Empty when all is well.
     columns
         Each column before and after, worst first.
+    mmd, every_kth_mmd, random_mmd
+        Errors to the whole input under the kernel that was thinned with: of the coreset, of as many
+        evenly spaced rows, and the root mean square of as many random ones.
+    relative_error
+        `mmd` as a share of one random row's.
+    exact
+        False if those errors are estimates.
+    measure
+        "KSD" after thinning with scores. Those errors then refer to the density itself, and the
+        worth to the input as the scores reweight it.
+    source, seed, kernel, version
+        What was thinned, and how. The seed is None unless it was a whole number.
     """
 
     n_rows: int
     size: int
+    worth: int
+    worth_for: dict[str, int]
+    input_worth: int
+    warnings: list[str]
     mmd: float
     every_kth_mmd: float
     random_mmd: float
     relative_error: float
-    worth: int
-    input_worth: int
     exact: bool
     measure: Literal["MMD", "KSD"]
+    source: str
+    seed: int | None
+    kernel: str
+    version: str
     columns: list[ColumnReport]
 
     def summary(self) -> str:
-        """The errors and the worth, without the columns."""
+        """The worth, the errors and any warnings, without the columns."""
         return text.summary(self)
 
     def to_json(self) -> str:
@@ -77,36 +108,66 @@ def judge_of(
 
 
 def assess(
-    sample: Sample, choice: Choice, kernel: Kernel, judge: Judge, workers: Workers
+    sample: Sample,
+    choice: Choice,
+    kernel: Kernel,
+    origin: Origin,
+    judge: Judge,
+    workers: Workers,
+    rng: np.random.Generator,
 ) -> Report:
-    size, own = len(choice[0]), judge.squared_error(choice)
-    variance, input_worth = judge.variance(choice), _input_worth(sample, kernel, judge, workers)
+    size, chains = len(choice[0]), origin.chains or Chains.of(sample.rows)
+    columns, column_errors = compare_columns(sample, choice, workers)
+    warnings = advice.about_divergences(chains)
+    # Labels and blanks mark a table, whose order is no chain.
+    is_chain = True if chains.members else False if sample.encoder.n_categories else None
+    if isinstance(judge, Density):
+        draws = sample.points[:, : sample.points.shape[1] // 2]
+        weights = debias(sample.points, sample.weights, size, None, workers).weights
+        probes = _probes_on_reweighted(draws, weights, choice, rng)
+        errors = probes.of_columns() | probes.joint(workers, rng)
+        smooth = Gaussian().fitted_to(draws)
+        held = input_worth(draws, weights, smooth, len(draws), is_chain, workers)
+    else:
+        probes = Probes.of(sample.points, sample.is_category, *judge.beside(choice), rng)
+        errors = by_quantity(column_errors) | probes.joint(workers, rng)
+        held = input_worth(
+            sample.points, sample.weights, kernel, judge.n_originals, is_chain, workers
+        )
+        if sample.weights is None and sample.targets is None:
+            warnings += advice.about_convergence(sample, chains, workers)
+        warnings += advice.about_chosen_rows(errors, columns, size, is_balanced(kernel))
+
+    worth_for = {name: max(round(1 / max(error, 1 / held)), 1) for name, error in errors.items()}
+    own, variance = judge.squared_error(choice), judge.variance(choice)
     return Report(
         n_rows=len(sample.points),
         size=size,
+        worth=min(worth_for.values()),
+        worth_for=worth_for,
+        input_worth=held,
+        warnings=warnings,
         mmd=math.sqrt(own),
         every_kth_mmd=math.sqrt(judge.every_kth(size)),
         random_mmd=math.sqrt(judge.random(size)),
         relative_error=math.sqrt(own / variance) if variance else 0.0,
-        worth=max(round(min(variance / own if own else math.inf, input_worth)), 1),
-        input_worth=input_worth,
         exact=judge.is_exact,
         measure="KSD" if isinstance(judge, Density) else "MMD",
-        columns=compare_columns(sample, choice, workers),
+        source=origin.source or f"{type(sample.rows.native).__name__} in memory",
+        seed=origin.seed,
+        kernel=repr(kernel),
+        version=origin.version,
+        columns=columns,
     )
 
 
-def _input_worth(sample: Sample, kernel: Kernel, judge: Judge, workers: Workers) -> int:
-    points, most = sample.points, len(sample.points)
-    if isinstance(judge, Density):
-        points = points[:, : points.shape[1] // 2]
-        kernel = Gaussian().fitted_to(points)
-    else:
-        most = judge.n_distinct
-    held: float = len(points)
-    if not sample.encoder.n_categories:  # labels and blanks mark a table, whose order is no chain
-        held = min(effective_size(points, kernel, workers), held)
-    if sample.weights is not None:  # Kish's effective size
-        relative = sample.weights / sample.weights.max()
-        held *= relative.mean() ** 2 / np.square(relative).mean()
-    return max(round(min(most, held)), 1)
+def _probes_on_reweighted(
+    draws: Points, weights: Floats, choice: Choice, rng: np.random.Generator
+) -> Probes:
+    """A long input is stood in for by a resample, whose noise can only lower the worth."""
+    count = max(2 * _LEAST_REFERENCE, _REFERENCE_PER_ROW * len(choice[0]))
+    if len(draws) > count:
+        weights = np.bincount(resampled_rows(weights, count)).astype(np.float64)
+    rows = np.flatnonzero(weights)
+    beside = side_by_side((rows, weights[rows] / weights.sum()), choice)
+    return Probes.of(draws, np.zeros(draws.shape[1], bool), *beside, rng)

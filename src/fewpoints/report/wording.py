@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import astuple
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,31 @@ if TYPE_CHECKING:
     from fewpoints.report.quality import Report
 
 STATISTICS = ["mean", "sd", "5%", "50%", "95%"]
-SHIFT = "Shift is the largest change in a statistic or share, in the input's standard deviations."
+GAP = (
+    "A column's gap is the largest error in the share of rows below any value, or in any category."
+)
+GAPS = ["gap", "every k-th"]
 _NOT_A_CHAIN = "It is not a chain: ESS and R-hat do not apply to it."
 _DAY = 86_400
+
+
+class Quantity(NamedTuple):
+    name: str
+    meaning: str
+
+
+QUANTITIES = {
+    "means": Quantity("means", "Each column's average, and each category's share"),
+    "spreads": Quantity("spreads", "Each column's variance or standard deviation"),
+    "quantiles": Quantity(
+        "quantiles", "Each column's median and interval ends, from 2.5% to 97.5%"
+    ),
+    "correlations": Quantity("correlations", "How two columns vary together, by value and by rank"),
+    "outputs": Quantity("smooth outputs", "The average of a simulator that responds smoothly"),
+    "probabilities": Quantity(
+        "probabilities", "The chance that such an output passes a limit, and so its intervals"
+    ),
+}
 
 
 def kept(report: Report) -> str:
@@ -24,9 +46,8 @@ def kept(report: Report) -> str:
 
 def measure(report: Report) -> str:
     reference = "all rows" if report.measure == "MMD" else "the density"
-    return (
-        f"Error against {reference} ({report.measure}, {'exact' if report.exact else 'estimated'})"
-    )
+    accuracy = "exact" if report.exact else "estimated"
+    return f"The kernel's own error against {reference} ({report.measure}, {accuracy})"
 
 
 def errors(report: Report) -> list[tuple[str, str, str]]:
@@ -38,11 +59,38 @@ def errors(report: Report) -> list[tuple[str, str, str]]:
     ]
 
 
-def worth(report: Report) -> str:
-    text = f"Worth about {report.worth:,} random draws"
+def verdict(report: Report) -> str:
+    weakest = min(report.worth_for, key=report.worth_for.__getitem__)
+    text = f"They are as accurate as about {roughly(report.worth)} random draws"
     if report.worth == report.input_worth:
-        text += ", which is all that the input holds, given its repeats and autocorrelation"
-    return f"{text}."
+        return f"{text}, which is all that the input holds, given its repeats and autocorrelation."
+    return f"{text} for {QUANTITIES[weakest].name}, their weakest kind of quantity."
+
+
+def worths(report: Report) -> list[tuple[Quantity, str, str]]:
+    """Each kind of quantity, its worth, and a remark."""
+    return [
+        (
+            QUANTITIES[name],
+            roughly(worth),
+            "all that the input holds" * (worth == report.input_worth),
+        )
+        for name, worth in report.worth_for.items()
+    ]
+
+
+def roughly(count: int) -> str:
+    """Two digits, rounded down."""
+    unit = 10 ** max(len(str(count)) - 2, 0)
+    return f"{count // unit * unit:,}"
+
+
+def gaps(column: ColumnReport) -> list[str]:
+    return [f"{column.distance:.2%}", f"{column.every_kth_distance:.2%}"]
+
+
+def column_name(name: str) -> str:
+    return f"column {name}" if name.isdecimal() else f"column '{label(name, 40)}'"
 
 
 def cautions(report: Report) -> list[str]:

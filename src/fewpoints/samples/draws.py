@@ -35,6 +35,9 @@ class VariableRows(Rows):
             self._flat[variable] = self._values(variable).reshape(len(self), -1)
         return array_column(self._flat[variable][:, place], name)
 
+    def chain_labels(self) -> Sequence[str]:
+        return [*map(str, range(self._shape[0]))] if self.has_chains else ()
+
     def _describe(self, shape: tuple[int, ...], axes: Mapping[Any, Sequence[Any]]) -> None:
         """Name the columns, given the labels along each variable's own axes."""
         self._shape, self.has_chains = shape, len(shape) == 2
@@ -97,6 +100,9 @@ class DatasetRows(VariableRows):
             },
         )
 
+    def chain_labels(self) -> Sequence[str]:
+        return [*map(str, _labels(self._data["chain"]))] if self.has_chains else ()
+
     def take(self, indices: Integers) -> Any:
         return self._cut(self._data, indices)
 
@@ -136,6 +142,10 @@ class TreeRows(DatasetRows):
         super().__init__(self._groups[group], label)
         self.native = tree
         self._alike = [name for name in self._groups if self._has_same_draws(name, group)]
+
+    def count_divergent(self) -> int:
+        statistics = self._groups["sample_stats"] if "sample_stats" in self._alike else {}
+        return int(statistics["diverging"].sum()) if "diverging" in statistics else 0
 
     def take(self, indices: Integers) -> Any:
         return self._with(self._cut_groups(indices))

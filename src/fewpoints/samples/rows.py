@@ -30,6 +30,14 @@ class Rows:
     def column(self, name: str) -> Column:
         raise NotImplementedError
 
+    def chain_labels(self) -> Sequence[str]:
+        """Those of the equally long chains that lie along the first axis, if there are any."""
+        return ()
+
+    def count_divergent(self) -> int:
+        """The divergences that are recorded apart from the columns."""
+        return 0
+
     def matrix(self, names: Sequence[str]) -> Points | None:
         """These columns as finite numbers, if they lie side by side already."""
         return None
@@ -64,6 +72,9 @@ class ArrayRows(Rows):
 
     def column(self, name: str) -> Column:
         return Numbers(self._points[:, self._places[name]])
+
+    def chain_labels(self) -> Sequence[str]:
+        return [*map(str, range(len(self.native)))] if self.has_chains else ()
 
     def matrix(self, names: Sequence[str]) -> Points:
         if list(names) == self.names:

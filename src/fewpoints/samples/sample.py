@@ -50,6 +50,13 @@ class Sample:
             return self.points
         return self.points[resampled_rows(self.weights, _TYPICAL_ROWS)]
 
+    @property
+    def is_category(self) -> Points:
+        """For each column of `points`: numbers, then categories, and then any targets."""
+        counts = [len(self.encoder.numeric), self.encoder.n_categories]
+        has_classes = bool(self.target_encoder and self.target_encoder.categorical)
+        return np.repeat([False, True, has_classes], [*counts, self.points.shape[1] - sum(counts)])
+
     def take(self, indices: Integers) -> Any:
         return self.rows.take(indices)
 

@@ -31,12 +31,16 @@ class StreamedCoreset(Coreset):
         return f"<Coreset of {len(self):,} out of {self._n_rows:,} rows>"
 
     def _assess(self, workers: Workers, rng: np.random.Generator) -> tuple[Report, Judge]:
-        report, judge = self._of_summary._assess(workers, rng)
+        report, judge = self._summarised._assess(workers, rng)
         return self._of_all_rows(report), judge
 
     def _illustrate(self, n_jobs: int | None, progress: bool | None) -> tuple[Report, "Figure"]:
-        report, figure = self._of_summary._illustrate(n_jobs, progress)
+        report, figure = self._summarised._illustrate(n_jobs, progress)
         return self._of_all_rows(report), figure
+
+    @property
+    def _summarised(self) -> Coreset:
+        return replace(self._of_summary, _origin=self._origin)
 
     def _of_all_rows(self, report: Report) -> Report:
         return replace(report, n_rows=self._n_rows, exact=False)

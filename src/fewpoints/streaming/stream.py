@@ -40,6 +40,8 @@ class Stream:
         How many rows have arrived.
     """
 
+    _given_seed: int | None = None
+
     def __init__(
         self,
         size: int,
@@ -60,6 +62,7 @@ class Stream:
         )
         self._capacity = 4 * self._recipe.enough
         self._seed, self._n_jobs = int(as_generator(rng).integers(2**63)), n_jobs
+        self._given_seed = rng if isinstance(rng, int) else None
         self._format, self.n_rows = _FORMAT, 0
         self._first_row: Any = None
         self._encoder: Encoder | None = None
@@ -120,7 +123,8 @@ class Stream:
         summary = self._recipe.joined(
             [part for parts in self._tidy_levels()[::-1] for part in parts]
         )
-        return self._recipe.coreset(summary, weights=weights, n_jobs=self._n_jobs, rng=self._seed)
+        core = self._recipe.coreset(summary, weights=weights, n_jobs=self._n_jobs, rng=self._seed)
+        return core._noting(self._given_seed, source="a stream")
 
     def __repr__(self) -> str:
         return f"<Stream of {self.n_rows:,} rows, for a coreset of {self._recipe.size:,}>"

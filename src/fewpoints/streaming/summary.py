@@ -79,7 +79,8 @@ class Recipe:
         self, summary: Summary, most: int, workers: Workers, rng: np.random.Generator
     ) -> Summary:
         """About `most` rows or fewer. Scales come from these rows, so no start can mislead."""
-        sample = Sample.of(summary.rows, None, self._selection(summary), n_jobs=workers.count)
+        weights = summary.weights if np.ptp(summary.weights) else None
+        sample = Sample.of(summary.rows, weights, self._selection(summary), n_jobs=workers.count)
         summary = replace(summary, columns=sample.encoder.names if sample.rows.has_names else None)
         points, groups = sample.points, [np.flatnonzero(summary.weights > 0)]
         if len(summary) <= most:
@@ -125,7 +126,8 @@ class Recipe:
 
     def _kernel(self, sample: Sample, is_supervised: bool) -> Kernel:
         kernel = "gaussian" if self.kernel is None and is_supervised else self.kernel
-        return resolve_kernel(with_categories(kernel, sample.encoder.n_categories), sample.points)
+        kernel = with_categories(kernel, sample.encoder.n_categories)
+        return resolve_kernel(kernel, sample.typical_points)
 
     def _cut(self, summary: Summary, places: Integers) -> Summary:
         return replace(

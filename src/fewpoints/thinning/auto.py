@@ -1,6 +1,6 @@
 """The default method: round the input down to a pool, then swap within the pool."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,40 +10,113 @@ from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.imbalance import NormEstimator, merged, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
 from fewpoints.thinning.swapping import Slots, anneal, best_candidate
-from fewpoints.thinning.target import Target
+from fewpoints.thinning.target import Target, copies_before
 
-_DETAIL = 64  # of the estimates that choose a start where there are no swaps
+_DETAIL = 64  # of the estimates that choose among starts too large to be measured
 
 
 def thin_auto(rounding: Rounding, target: Target, goal: Goal, plan: Plan) -> Integers:
-    """Ascending row numbers, with no value more often than its share rounded up."""
-    points, workers, size = rounding.points, rounding.workers, plan.size
-    rounding = replace(rounding, is_final=not plan.swaps)
+    """Ascending row numbers, with each value as often as its share, rounded up or down."""
+    size = plan.size
+    rounding = replace(rounding, is_final=not plan.swaps_all)
     pool = rounding.condense(Masses.of(target, size), plan.pool)
     rounded = rounding.condense(pool).entries
 
     rows, places = merged(pool.rows, np.append(rounded, target.every_kth(size)))
-    capacity, starts = target.capacity(rows, size), places.reshape(2, size)
-    if (np.bincount(starts[1], minlength=len(rows)) > capacity).any():
-        starts = starts[:1]  # every k-th row would waste rows on repeats
-    matrix = kernel_matrix(goal.kernel, points, workers, rows, exact=not plan.swaps)
-    if not plan.swaps:
-        return target.spread(rows[_nearest(matrix, starts, pool.weights)])
-
-    matrix.expect_swaps()
-    everyone = np.arange(len(rows))[None]
-    if goal.stein is None:  # the same matrix serves, and its rounding errors then cancel
-        embedding = matrix.sums(everyone, everyone[:, : len(pool)], pool.weights[None])
-    else:
-        embedding = goal.embedding(points, rows, pool, workers)[None]
-    best = best_candidate(matrix, everyone, embedding, starts[None])
-    slots = Slots(matrix, everyone, embedding, best, capacity)
-    squared_error = slots.score() + (embedding[0, : len(pool)] * pool.weights).sum()
-    chosen = anneal(slots, squared_error, plan.passes(len(pool)), rounding.rng)
-    return target.spread(rows[chosen[0]])
+    least, most = target.bounds(rows, size)
+    starts = places.reshape(2, size)
+    counts = np.bincount(starts[1], minlength=len(rows))
+    if ((counts < least) | (counts > most)).any():
+        starts = starts[:1]  # every k-th row would waste rows on repeats, or lose some
+    search = _Search(rounding, goal, plan, pool, rows, least, most)
+    chosen = search.swap_all(starts) if plan.swaps_all else search.swap_some(starts)
+    return target.spread(rows[chosen])
 
 
-def _nearest(matrix: KernelMatrix, starts: Integers, weights: Floats) -> Integers:
-    """The start of least estimated MMD to these weights on the first rows."""
-    estimate, wanted = NormEstimator(matrix), np.pad(weights, (0, len(matrix) - len(weights)))
-    return min(starts, key=lambda start: estimate(weights_on(start, len(matrix)) - wanted, _DETAIL))
+@dataclass(frozen=True)
+class _Search:
+    """Lowers a coreset's error against the pool. A coreset is given as places in `rows`."""
+
+    rounding: Rounding
+    goal: Goal
+    plan: Plan
+    pool: Masses
+    rows: Integers  # the pool's, and then any others that a start holds
+    least: Integers  # how often each must appear
+    most: Integers  # and how often it may
+
+    def swap_all(self, starts: Integers) -> Integers:
+        """Improve the best start, with every row as a candidate for every slot that may move."""
+        pool, everyone = self.pool, np.arange(len(self.rows))[None]
+        matrix = self._matrix(self.rows)
+        matrix.expect_swaps()
+        if self.goal.stein is None:  # the same matrix serves, and its rounding errors then cancel
+            embedding = matrix.sums(everyone, everyone[:, : len(pool)], pool.weights[None])[0]
+        else:
+            embedding = self._embedding(self.rows)
+        (start,), (score,) = best_candidate(matrix, everyone, embedding[None], starts[None])
+        squared_error = score + embedding[: len(pool)] @ pool.weights
+
+        staying, moving = self._split(start, len(start))
+        wanted = len(start) * embedding
+        if len(staying):
+            wanted -= matrix.sums(everyone, staying[None], 1.0)[0]
+        return self._anneal(matrix, everyone[0], wanted, staying, moving, squared_error)
+
+    def swap_some(self, starts: Integers) -> Integers:
+        """The same for a random part of the slots and rows, which makes up for the rest's error."""
+        start, squared_error = self._nearest(starts)
+        staying, moving = self._split(start, self.plan.moving)
+        count = min(self.plan.candidates, len(self.rows))
+        candidates = np.union1d(moving, self.rounding.rng.choice(len(self.rows), count, False))
+        rows = self.rows[candidates]
+        wanted = len(start) * self._embedding(rows)
+        if len(staying):
+            held = Masses(self.rows[staying], np.ones_like(staying), unit=1, step=1)
+            wanted -= len(held) * self._embedding(rows, Goal(self.goal.kernel), held)
+        matrix = self._matrix(rows)
+        matrix.expect_swaps()
+        return self._anneal(matrix, candidates, wanted, staying, moving, squared_error)
+
+    def _split(self, start: Integers, most_moving: int) -> tuple[Integers, Integers]:
+        """The slots that stay and those that may move. A value's floor always stays."""
+        start = np.sort(start)
+        free = np.flatnonzero(copies_before(start) >= self.least[start])
+        free = self.rounding.rng.permutation(free)[:most_moving]
+        return np.delete(start, free), start[free]
+
+    def _anneal(
+        self,
+        matrix: KernelMatrix,
+        candidates: Integers,
+        wanted: Floats,
+        staying: Integers,
+        moving: Integers,
+        squared_error: float,
+    ) -> Integers:
+        """`matrix` is the candidates'. At each, the moving rows' kernels should sum to `wanted`."""
+        if not len(moving):
+            return staying
+        room = (self.most - np.bincount(staying, minlength=len(self.rows)))[candidates]
+        everyone, places = np.arange(len(candidates)), np.searchsorted(candidates, moving)
+        slots = Slots(matrix, everyone[None], wanted[None] / len(moving), places[None], room)
+        passes = self.plan.passes(len(candidates))
+        chosen = anneal(slots, self.plan.size * squared_error, passes, self.rounding.rng)
+        return np.append(staying, candidates[chosen[0]])
+
+    def _nearest(self, starts: Integers) -> tuple[Integers, float]:
+        """The start of least estimated error, and that error's square."""
+        estimate = NormEstimator(self._matrix(self.rows, exact=True))
+        wanted = np.pad(self.pool.weights, (0, len(self.rows) - len(self.pool)))
+        squares = [estimate(weights_on(start, len(wanted)) - wanted, _DETAIL) for start in starts]
+        return starts[np.argmin(squares)], min(squares)
+
+    def _embedding(
+        self, rows: Integers, goal: Goal | None = None, target: Masses | None = None
+    ) -> Floats:
+        points, workers = self.rounding.points, self.rounding.workers
+        return (goal or self.goal).embedding(points, rows, target or self.pool, workers)
+
+    def _matrix(self, rows: Integers, exact: bool = False) -> KernelMatrix:
+        points, workers = self.rounding.points, self.rounding.workers
+        return kernel_matrix(self.goal.kernel, points, workers, rows, exact=exact)

@@ -1,18 +1,23 @@
 """What a coreset is to minimise, and how hard to try."""
 
+import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel
+from fewpoints.kernels.categories import is_balanced
 from fewpoints.thinning.rounding import Masses
 from fewpoints.workers import Workers
 
 _LEAST_POOL, _MOST_POOL, _MOST_POOL_EVER = 3072, 24576, 2**18
-_LARGEST_SWAP = 4096
 _WIDE, _MOST_WIDE_POOL = 80, 2**14  # beyond so many columns, swaps need a matrix that can be stored
+# The sizes up to which every slot is swapped. That takes about a second at either.
+_LARGEST_SWAP, _LARGEST_BALANCED_SWAP = 4096, 1024
+_SHORT, _MOST_BONUS = 12_000, 1.7  # fewer rows than this get more effort, by up to so much
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,16 @@ class Plan:
     size: int
     d: int
     effort: float
+    largest_swap: int = _LARGEST_SWAP
+
+    @classmethod
+    def of(cls, size: int, points: Points, goal: Goal, effort: float) -> Self:
+        """The default kernel repays a longer search on short inputs, and little at large sizes."""
+        n_rows, d = points.shape
+        if is_balanced(goal.kernel):
+            bonus = min(max(_SHORT / n_rows - 1, 0), _MOST_BONUS)
+            return cls(size, d, effort + bonus, _LARGEST_BALANCED_SWAP)
+        return cls(size, d, effort, _LARGEST_SWAP if d <= _WIDE else _LARGEST_SWAP // 2)
 
     @property
     def pool(self) -> int:
@@ -60,13 +75,25 @@ class Plan:
         return max(int(min(self._usual_pool * self.effort**0.55, _MOST_POOL_EVER)), 4 * self.size)
 
     @property
-    def swaps(self) -> bool:
-        """False if the size is too large for their quadratic cost."""
-        return self.size <= _LARGEST_SWAP / (2 if self.d > _WIDE else 1) * self.effort**0.5
+    def swaps_all(self) -> bool:
+        """False if the size is too large for the quadratic cost of swapping every slot."""
+        return self.moving == self.size
+
+    @property
+    def moving(self) -> int:
+        """The slots that are swapped. Past the limit they dwindle, so that no size is a cliff."""
+        limit = self.largest_swap * self.effort**0.5
+        return min(self.size, math.ceil(limit**2 / self.size))
+
+    @property
+    def candidates(self) -> int:
+        """The rows that may enter those slots."""
+        return self.pool * self.moving // self.size
 
     def passes(self, pool: int) -> int:
         usual = 14 if self.d <= 3 else 12 if self.d <= 16 else 8
-        return max(round(usual * self.effort**1.2 * min(self._usual_pool / pool, 1)), 3)
+        share = min(self._usual_pool / pool, 1) * (self.moving / self.size) ** 0.5
+        return max(round(usual * self.effort**1.2 * share), 3)
 
     @property
     def _usual_pool(self) -> int:

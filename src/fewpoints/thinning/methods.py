@@ -49,9 +49,9 @@ class Thinning:
         if self.method != "auto" and self.weighting == "equal":
             return np.sort(self._published(size, workers, rng)), np.full(size, 1 / size)
 
-        plan = Plan(size, self.points.shape[1], self.effort)
+        plan = Plan.of(size, self.points, self.goal, self.effort)
         shares, split_kernel = self.sample_weight, self.split_kernel
-        if self.goal.stein is not None and shares is not None and plan.swaps:
+        if self.goal.stein is not None and shares is not None and plan.swaps_all:
             # The swaps aim at the density itself, so the sample need only supply candidates.
             per_row = _RESAMPLED_PER_CANDIDATE * plan.pool // size
             shares = resampled_counts(shares, size, per_row, rng).astype(np.float64)

@@ -21,7 +21,15 @@ Choice: TypeAlias = tuple[Integers, Floats]  # rows and their weights
 _MOST_EXACT_ROWS, _MOST_ROWS_TO_SUM = 2**16, 2**15  # for a double sum: of a sample, of a summary
 _FLOAT32_FLOOR = 5e-7  # of the kernel's height; a squared error below it would show the rounding
 _ROWS_FOR_RANDOM_ERROR = 4096
+_COMMON = 0.05  # of the rows
 _COARSE, _FINE = 32, 512  # the detail of estimates
+
+
+def side_by_side(first: Choice, second: Choice) -> tuple[Integers, Floats, Floats]:
+    """The rows that either holds, and the weights of each on them. The first repeats no row."""
+    rows, places = merged(first[0], second[0])
+    padded = np.pad(first[1], (0, len(rows) - len(first[1])))
+    return rows, padded, weights_on(places, len(rows), second[1])
 
 
 class Reference:
@@ -47,23 +55,32 @@ class Reference:
         self._is_weighted = weights is not None
         totals = np.bincount(self._whole.first, weights)
         self._rows = np.flatnonzero(totals > 0)
-        self._shares, self.n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
-        if self.n_distinct > most:
+        self._shares, n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
+        if n_distinct > most:
             rounding = Rounding(points, kernel, 0.5, workers, rng)
             summary = rounding.condense(Masses.of(self._whole, size), most)
             self._rows, self._shares = summary.rows, summary.weights
-        self.is_exact = len(self._rows) == self.n_distinct <= _MOST_EXACT_ROWS
+        self.is_exact = len(self._rows) == n_distinct <= _MOST_EXACT_ROWS
         self._can_sum = self.is_exact or len(self._rows) <= _MOST_ROWS_TO_SUM
         self._is_precise = self.is_exact and not rough
         # Mostly 1, which float32 holds exactly.
         self._units = self._shares / np.median(self._shares)
         self._norms: dict[bool, float] = {}
 
+    @property
+    def n_originals(self) -> float:
+        """The number of rows, if each were not copied. A common value, such as zero, is no copy."""
+        copies = np.bincount(self._whole.first)
+        scarce = copies[(copies > 0) & (copies <= _COMMON * len(self._points))]
+        return len(self._points) / (scarce.mean() if len(scarce) else 1)
+
+    def beside(self, choice: Choice) -> tuple[Integers, Floats, Floats]:
+        """Rows, with their shares in the sample and in the coreset."""
+        return side_by_side((self._rows, self._shares), (self._whole.first[choice[0]], choice[1]))
+
     def squared_error(self, choice: Choice, coarse_above: float = math.inf) -> float:
         """Where it must be estimated, a coarse estimate will do if it exceeds `coarse_above`."""
-        rows, places = merged(self._rows, self._whole.first[choice[0]])
-        target = weights_on(np.arange(len(self._rows)), len(rows), self._shares)
-        chosen = weights_on(places, len(rows), choice[1])
+        rows, target, chosen = self.beside(choice)
         if np.allclose(chosen, target, rtol=1e-12, atol=0):
             return 0.0
         if not self._can_sum:

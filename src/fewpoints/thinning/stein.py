@@ -36,7 +36,7 @@ def stein_kernel_thinning(
     matrix, debiased = kernel_matrix(kernel, joined, workers), np.sort(greedy)
     candidates = debiased[split(matrix, debiased[None], levels, delta, rng)]
     everyone, zero = np.arange(len(joined))[None], np.zeros((1, len(joined)))
-    starts = best_candidate(matrix, everyone, zero, candidates), greedy[None, :size]
+    starts = best_candidate(matrix, everyone, zero, candidates)[0], greedy[None, :size]
     refined = [Slots(matrix, everyone, zero, start, capacity=size) for start in starts]
     for slots in refined:
         slots.sweep()

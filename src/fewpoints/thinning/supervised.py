@@ -60,14 +60,14 @@ class Labelled:
             [len(g) if self.weights is None else self.weights[g].sum() for g in groups]
         )
         sizes = apportion(size, totals / totals.sum())
-        rows = []
+        rows, goal = [], Goal(loss_kernel)
         for group, own_size in zip(groups, sizes.tolist(), strict=True):
             points = self.points if len(group) == len(self.points) else self.points[group]
             weights = None if self.weights is None else self.weights[group]
             target = Target.of(points, weights, own_size, workers, rng)
             rounding = Rounding(points, loss_kernel, 0.5, workers, rng)
-            plan = Plan(own_size, points.shape[1], effort)
-            rows.append(group[thin_auto(rounding, target, Goal(loss_kernel), plan)])
+            plan = Plan.of(own_size, points, goal, effort)
+            rows.append(group[thin_auto(rounding, target, goal, plan)])
         indices, shares = np.concatenate(rows), np.repeat(totals / totals.sum() / sizes, sizes)
         order = np.argsort(indices, kind="stable")
         return indices[order], shares[order]

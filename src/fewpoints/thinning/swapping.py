@@ -10,8 +10,8 @@ _FIRST_HEAT, _FIRST_CHURN, _COLD_PASSES = 0.3, 0.5, 2
 
 def best_candidate(
     matrix: KernelMatrix, pools: Integers, embedding: Floats, candidates: Integers
-) -> Integers:
-    """Each block's candidate of least MMD to its target, whose mean `embedding` is given.
+) -> tuple[Integers, Floats]:
+    """Each block's candidate of least MMD to its target's mean `embedding`, and its `Slots.score`.
 
     Candidates are places in the pool, as blocks x candidates x size.
     """
@@ -20,7 +20,7 @@ def best_candidate(
     rows = pools[block, candidates].reshape(-1, size)
     own = matrix.sums(rows, rows, 1 / size).reshape(candidates.shape)
     scores = (own - 2 * embedding[block, candidates]).sum(axis=2)
-    return candidates[np.arange(n_blocks), scores.argmin(axis=1)]
+    return candidates[np.arange(n_blocks), scores.argmin(axis=1)], scores.min(axis=1) / size
 
 
 class Slots:
@@ -61,14 +61,14 @@ class Slots:
         return float(np.take_along_axis(terms, self.places, axis=1).sum()) / size**2
 
 
-def anneal(slots: Slots, squared_error: float, passes: int, rng: np.random.Generator) -> Integers:
+def anneal(slots: Slots, error_per_slot: float, passes: int, rng: np.random.Generator) -> Integers:
     """Sweep with random discounts that fade away, and return the best coreset seen.
 
     Plain sweeps stop in the first local optimum. The temperature is steered so that a falling
     share of the slots changes in each sweep, which suits any kernel and dimension.
     """
     size, best, least = slots.places.shape[1], slots.places.copy(), slots.score()
-    temperature = _FIRST_HEAT * size * max(squared_error, 0)
+    temperature = _FIRST_HEAT * max(error_per_slot, 0)
     for left in slots.workers.track(range(passes - 1, -1, -1), passes, "Annealing"):
         warmth = max(left - _COLD_PASSES + 1, 0) / (passes - _COLD_PASSES)
         changes = slots.sweep(temperature * warmth * rng.standard_exponential(slots.pool_size))
@@ -93,7 +93,7 @@ def swap(
     embedding = matrix.sums(pools, pools, 1 / length if weights is None else weights)
     from_the_end = length - 1 - length // size * np.arange(size)[::-1]
     baseline = np.broadcast_to(from_the_end, (n_blocks, 1, size))
-    best = best_candidate(matrix, pools, embedding, np.hstack([baseline, candidates]))
+    best, _ = best_candidate(matrix, pools, embedding, np.hstack([baseline, candidates]))
     slots = Slots(matrix, pools, embedding, best, capacity=1 if distinct else size)
     slots.sweep()
     return slots.places

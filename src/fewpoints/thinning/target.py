@@ -37,9 +37,10 @@ class Target:
     def distinct(self) -> Integers:
         return np.flatnonzero(self.counts > 0)
 
-    def capacity(self, rows: Integers, size: int) -> Integers:
-        """How often each of these first copies may appear among `size` rows."""
-        return -(-self.counts[rows] * size // self.total)
+    def bounds(self, rows: Integers, size: int) -> tuple[Integers, Integers]:
+        """How often each of these first copies must appear among `size` rows, and how often may."""
+        scaled = self.counts[rows] * size
+        return scaled // self.total, -(-scaled // self.total)
 
     def every_kth(self, size: int) -> Integers:
         """Ordinary thinning, as first copies. With weights it is systematic resampling."""
@@ -58,11 +59,11 @@ class Target:
             repeats = -(-self.row_counts[rows] * len(chosen) // self.total)
             # The published Stein methods may choose a value that resampling left out.
             rows = np.repeat(rows, np.where(self.counts[self.first[rows]], repeats, needed[rows]))
-        rows = rows[np.lexsort((_ranks(rows), self.first[rows]))]
-        return np.sort(rows[_ranks(self.first[rows]) < needed[self.first[rows]]])
+        rows = rows[np.lexsort((copies_before(rows), self.first[rows]))]
+        return np.sort(rows[copies_before(self.first[rows]) < needed[self.first[rows]]])
 
 
-def _ranks(ascending: Integers) -> Integers:
+def copies_before(ascending: Integers) -> Integers:
     """How many equal values come before each one."""
     return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)
 

@@ -1,4 +1,7 @@
-"""About the fewest rows whose error is at most a given share of one random row's."""
+"""About the fewest rows whose error is at most a given share of one random row's.
+
+The error is the kernel's. Under the default kernel it is also that of each kind of quantity.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,8 +10,10 @@ from statistics import geometric_mean
 import numpy as np
 
 from fewpoints.arrays import resampled_rows, scattered_rows
+from fewpoints.kernels.categories import Mixed, is_balanced
 from fewpoints.thinning.methods import Thinning
-from fewpoints.thinning.reference import Choice, Judge, judge_for
+from fewpoints.thinning.probes import Probes
+from fewpoints.thinning.reference import Choice, Judge, Reference, judge_for
 from fewpoints.workers import Workers
 
 _FIRST_PILOT, _PILOT_STEP, _LARGEST_PILOT = 8, 3, 1000
@@ -104,4 +109,10 @@ def _try(
 ) -> _Trial:
     choice = problem.run(size, workers, rng)
     square, variance = judge.squared_error(choice), judge.variance(choice)
-    return _Trial(size, math.sqrt(square / variance) if variance else 0.0, choice)
+    errors = [square / variance if variance else 0.0]
+    if isinstance(judge, Reference) and is_balanced(kernel := problem.goal.kernel):
+        d = problem.points.shape[1]
+        is_category = np.arange(d) >= d - (kernel.n_categories if isinstance(kernel, Mixed) else 0)
+        probes = Probes.of(problem.points, is_category, *judge.beside(choice), rng)
+        errors += [*probes.of_columns().values(), *probes.joint(workers, rng).values()]
+    return _Trial(size, math.sqrt(max(errors)), choice)

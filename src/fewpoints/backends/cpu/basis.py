@@ -14,7 +14,7 @@ from fewpoints.workers import Workers
 
 _VALUES_PER_TASK = 2**22
 _TASKS_AT_ONCE = 256  # whose partial sums are held together
-_STRIP, _PYTHON_STRIP = 8, 256
+_STRIP, _PYTHON_STRIP = 12, 256
 _VALUES_PER_PRODUCT = 2**22
 _NO_WAY_BACK = np.empty(0), np.empty((0, 0))  # no weights, so nothing is summed onto the centres
 

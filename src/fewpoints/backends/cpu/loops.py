@@ -10,7 +10,7 @@ from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.backends.cpu.jit import call_tile, compiled, compiled_with_free_sums, helper, least
 from fewpoints.backends.cpu.tiles import GROUP
 
-STRIP = 8  # slots whose kernel rows a swap pass computes together
+STRIP = 12  # slots whose kernel rows a swap pass computes together
 STORED = 0  # in place of a tile's address in a swap pass: the features are the Gram matrix itself
 
 

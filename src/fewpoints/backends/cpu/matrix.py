@@ -21,7 +21,7 @@ from fewpoints.workers import Workers
 
 # A task is long enough to hide the cost of starting it, and short enough for Ctrl-C.
 _LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**26, 2**31, 64  # kernel values x (features + 16)
-_SUM_TILE = (16, 256)  # stays in the first-level cache
+_SUM_TILE = (12, 256)  # stays in the first-level cache
 _PYTHON_SUM_TILE = (128, 256)  # hides the cost of calling Python
 _CACHE, _MOST_STORED, _STORED_PER_FEATURE = 6 * 2**20, 1.4e9, 64  # bytes, bytes, values
 

@@ -15,7 +15,7 @@ all kernels, and a new formula costs a few hundredths of a second and no file on
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from fewpoints.backends.cpu.vectors import Value, Vectors
 from fewpoints.formula import Term
 
 GROUP = 32
-_ROWS_IN_REGISTERS = 4
+_MOST_UNROLLED = 2
 _INDEX = ir.IntType(64)
 _compiling = threading.Lock()
 
@@ -54,7 +54,9 @@ def _compile(term: Term, width: int, dtype: np.dtype[Any]) -> Tile:
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
         binding.get_host_cpu_name(), abilities.flatten(), opt=2, jit=True
     )
-    module = _TileWriter(width, dtype, lanes=2 * register_bytes // dtype.itemsize).write(term)
+    writer = _TileWriter(width, dtype, lanes=2 * register_bytes // dtype.itemsize)
+    # AVX has only 16 registers, and four rows' sums would spill out of them.
+    module = writer.write(term, together=3 if register_bytes == 32 else 4)
     parsed = binding.parse_assembly(str(module), binding.create_context())
     engine = binding.create_mcjit_compiler(parsed, machine)
     engine.finalize_object()
@@ -71,14 +73,14 @@ class _TileWriter:
         self.rows: list[Value] = []
         self.columns: Value = None
 
-    def write(self, term: Term) -> ir.Module:
+    def write(self, term: Term, together: int) -> ir.Module:
         builder, numbers = self.builder, self.vectors.scalar.as_pointer()
         types = [numbers, _INDEX.as_pointer(), _INDEX, numbers, _INDEX, numbers, _INDEX]
         function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), types), "tile")
         builder.position_at_end(function.append_basic_block())
         n_rows = function.args[2]
-        whole = builder.sub(n_rows, builder.urem(n_rows, _INDEX(_ROWS_IN_REGISTERS)))
-        self._write_rows(term, _INDEX(0), whole, _ROWS_IN_REGISTERS)
+        whole = builder.sub(n_rows, builder.urem(n_rows, _INDEX(together)))
+        self._write_rows(term, _INDEX(0), whole, together)
         self._write_rows(term, whole, n_rows, 1)
         builder.ret_void()
         return function.module
@@ -139,6 +141,9 @@ class _TileWriter:
         for inner in (part for part in body.parts() if part.is_loop):  # the same at every step
             self._evaluate(inner, None, known)
         combine, identity = (vectors.add, 0) if term.operation == "sum" else (vectors.multiply, 1)
+        if length <= _MOST_UNROLLED:
+            steps = [self._evaluate(body, _INDEX(step), dict(known)) for step in range(length)]
+            return [reduce(combine, values) for values in zip(*steps, strict=True)]
 
         before, inside, after = builder.block, *(builder.append_basic_block() for _ in range(2))
         builder.branch(inside)

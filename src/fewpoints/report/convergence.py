@@ -1,0 +1,82 @@
+"""Whether the input's chains agree with each other, and their starts with their ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans, take_rows
+from fewpoints.kernels.views import Ranks
+from fewpoints.workers import Workers
+
+_MOST_ROWS, _LEAST_DRAWS, _MOST_CHAINS = 2**13, 20, 200  # that are read, and of a chain
+_VALUES_AT_ONCE = 2**18
+_WINDOWS = (20, 80)  # into which a chain is cut, to find a long burn-in and a brief one
+_LEAST_DRIFT = 0.5  # standard deviations
+_STARTLING, _SETTLED = 7.0, 3.0  # times the spread of the later windows' means
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """Each has an entry for each column."""
+
+    r_hat: Floats  # rank-normalised, split and folded (Vehtari and others, 2021)
+    odd_chain: Integers  # the one farthest from the others
+    burn_in: Floats  # the share of a chain that lies apart from its second half
+    draws: int  # that were read from each chain
+
+
+def convergence(
+    points: Points, d: int, chains: list[Integers], workers: Workers
+) -> Convergence | None:
+    """For the first d columns, from evenly spread draws. None if the chains are too short."""
+    long = [i for i, rows in enumerate(chains) if len(rows) >= _LEAST_DRAWS][:_MOST_CHAINS]
+    if not (long and d):
+        return None
+    draws = min(_MOST_ROWS // len(long), *(len(chains[i]) for i in long)) // 2 * 2
+    rows = np.concatenate([chains[i][scattered_rows(len(chains[i]), draws)] for i in long])
+    sample = take_rows(points, rows)
+
+    def check(span: slice) -> tuple[Floats, Floats, Floats]:
+        columns = np.array(sample[:, span].T, np.float64, order="C") / 2  # which cannot overflow
+        folded = np.abs(columns - np.median(columns, axis=1, keepdims=True))
+        bulk, tails = (_scores(x).reshape(len(x), len(long), draws) for x in (columns, folded))
+        r_hats = _split_r_hat(bulk), _split_r_hat(tails)
+        means = np.where((r_hats[0] >= r_hats[1])[:, None], bulk.mean(axis=2), tails.mean(axis=2))
+        odd = np.abs(means - np.median(means, axis=1, keepdims=True)).argmax(axis=1)
+        drift = np.max([_burn_in(bulk, count, d * len(long)) for count in _WINDOWS], axis=0)
+        return np.maximum(*r_hats), odd, drift
+
+    r_hat, odd, burn_in = np.hstack(workers.map(check, spans(d, _VALUES_AT_ONCE // len(rows))))
+    return Convergence(r_hat, np.array(long)[odd.astype(int)], burn_in, draws)
+
+
+def _scores(columns: Floats) -> Floats:
+    return Ranks.of(columns, np.ones(len(columns)), n_knots=64)(columns)
+
+
+def _split_r_hat(scores: Floats) -> Floats:
+    """From columns x chains x draws."""
+    halves = scores.reshape(len(scores), -1, scores.shape[2] // 2)
+    within = halves.var(axis=2, ddof=1).mean(axis=1)
+    between = halves.mean(axis=2).var(axis=1, ddof=1)
+    return np.sqrt(1 - 1 / halves.shape[2] + between / np.maximum(within, 1e-6))
+
+
+def _burn_in(scores: Floats, n_windows: int, n_tests: int) -> Floats:
+    """The longest run of windows at a chain's start that lie apart from those of its second half.
+
+    A sorted column never settles, so its later windows vary too much for its start to stand out.
+    """
+    length = scores.shape[2] // n_windows
+    if length < 4:
+        return np.zeros(len(scores))
+    windows = scores[:, :, : length * n_windows].reshape(*scores.shape[:2], n_windows, length)
+    means, late = windows.mean(axis=3), np.s_[:, :, n_windows // 2 :]
+    spread = windows[late].std(axis=(2, 3))
+    # A rare value may be absent from the late windows, so their spread has a floor.
+    noise = np.maximum(means[late].std(axis=2, ddof=1), scores.std(axis=2) / length**0.5)
+    gaps = np.abs(means - means[late].mean(axis=2, keepdims=True))
+    startling = (_STARTLING + 10 * np.log(n_tests) / n_windows) * noise
+    drifts = gaps[:, :, 0] > np.maximum(startling, _LEAST_DRIFT * spread + 1e-9)
+    settled = (gaps <= _SETTLED * noise[:, :, None]).argmax(axis=2)
+    return (drifts * settled).max(axis=1) * length / scores.shape[2]

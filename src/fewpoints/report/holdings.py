@@ -1,0 +1,58 @@
+"""How many independent draws the input holds, which no coreset of it can exceed."""
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Points, scattered_rows, take_rows
+from fewpoints.kernels import Kernel
+from fewpoints.report.autocorrelation import effective_size
+from fewpoints.workers import Workers
+
+_ROWS, _COLUMNS = 4096, 256  # that are read to tell what kind of sample it is
+_LAG = 8
+_GRID = 1000  # values with no more than three decimals repeat by chance
+
+
+def input_worth(
+    points: Points,
+    weights: Floats | None,
+    kernel: Kernel,
+    n_originals: float,
+    is_chain: bool | None,
+    workers: Workers,
+) -> int:
+    """`n_originals` leaves out copies of rows. Whether it `is_chain` is None if nothing says."""
+    held: float = len(points)
+    if is_chain or (is_chain is None and wanders(points)):
+        held = min(effective_size(points, kernel, workers), held)
+    if weights is not None:  # Kish's effective size
+        relative = weights / weights.max()
+        held *= relative.mean() ** 2 / np.square(relative).mean()
+    return max(round(held if _is_rounded(points) else min(held, n_originals)), 1)
+
+
+def wanders(points: Points) -> bool:
+    """Whether rows move by small random steps, as a chain does.
+
+    Rows that are sorted, by a column or by anything else, are no further from a row a few places
+    on than from the next one. Or else they move so steadily that a few steps come to very little.
+    """
+    if len(points) < 4 * _LAG:
+        return False
+    starts = scattered_rows(len(points) - _LAG, _ROWS)
+    read = scattered_rows(points.shape[1], _COLUMNS)
+    here, beside, further = (take_rows(points, starts + lag)[:, read].T for lag in (0, 1, _LAG))
+    for column, near, far in zip(here, beside, further, strict=True):
+        if (far >= column).all() or (far <= column).all():
+            continue  # sorted
+        ascending = np.sort(column)
+        own, *others = (np.searchsorted(ascending, x) / len(starts) for x in (column, near, far))
+        growth = np.square(others[1] - own) - np.square(others[0] - own)
+        if growth.mean() > max(4.5 * growth.std() / len(starts) ** 0.5, 0.1 / len(points)):
+            return True
+    return False
+
+
+def _is_rounded(points: Points) -> bool:
+    sample = take_rows(points, scattered_rows(len(points), 256)).astype(np.float64)
+    scaled = sample.clip(-1e9, 1e9) * _GRID
+    return bool((np.abs(scaled - scaled.round()) <= 1e-7 * np.abs(scaled).clip(max=1e4)).all())

@@ -1,0 +1,121 @@
+"""One column's distribution, and how far a few weighted values are from it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points
+
+# A third of the probes lie at the ends of a 95% interval, and the rest all along the distribution.
+_PROBED_LEVELS = np.array([*map(NormalDist().cdf, np.linspace(-2, 2, 32)), *[0.025, 0.975] * 8])
+MOST_CATEGORIES = 50
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """The values that are not blank and have weight, in ascending order."""
+
+    values: Floats
+    shares: Floats | None  # summing to 1; None if they are equal
+    presence: float  # the share of the rows that are not blank
+
+    @classmethod
+    def of(cls, values: Points, weights: Floats | None) -> Self | None:
+        """None if there is no such value."""
+        values = np.array(values, np.float64)
+        if weights is None:
+            values.sort()
+            count = int(np.searchsorted(values, np.nan))
+            return cls(values[:count], None, count / len(values)) if count else None
+        weights = weights / np.abs(weights).max()
+        kept = np.flatnonzero(~np.isnan(values) & (weights != 0))
+        kept, total = kept[np.argsort(values[kept])], weights[kept].sum()
+        return (
+            cls(values[kept], weights[kept] / total, total / weights.sum()) if total > 0 else None
+        )
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Each value stands at the middle of its share."""
+        if self.shares is None:
+            places = (levels * len(self.values) - 0.5).clip(0, len(self.values) - 1)
+            low, high = (self.values[end(places).astype(int)] for end in (np.floor, np.ceil))
+            return low + places % 1 * (high - low)
+        middles = self._cumulative[1:] - self.shares / 2
+        return np.interp(levels, np.maximum.accumulate(middles), self.values)  # some may be < 0
+
+    @property
+    def mean(self) -> float:
+        return self._median + self._reach * self._moments[0]
+
+    @property
+    def sd(self) -> float:
+        return self._reach * math.sqrt(self._moments[1])
+
+    def distance(self, few: "Marginal") -> float:
+        """The largest gap between the two distribution functions."""
+        gaps = [self._below(few.values, tie) - few._below(few.values, tie) for tie in (False, True)]
+        return float(np.abs(gaps).max())
+
+    def squared_errors(self, few: "Marginal | None") -> Floats:
+        """In the mean, the spread and the quantiles, each as a multiple of one random row's.
+
+        NaN stands for a quantity that cannot vary.
+        """
+        mean, variance, fourth = self._moments
+        if few is None or not variance:
+            return np.full(3, self.presence if variance else np.nan)
+        deviations = (few.values - self._median) / self._reach - mean
+        first, second = (np.average(deviations**power, weights=few.shares) for power in (1, 2))
+        varies = fourth > variance**2 * (1 + 1e-9)
+        spread = (second - variance) ** 2 / (fourth - variance**2) if varies else np.nan
+        limits = self.quantiles(_PROBED_LEVELS)
+        quantiles = share_error(self._below(limits, True), few._below(limits, True))
+        return self.presence * np.array([first**2 / variance, spread, quantiles])
+
+    def _below(self, limits: Floats, with_ties: bool) -> Floats:
+        counts = np.searchsorted(self.values, limits, "right" if with_ties else "left")
+        return counts / len(self.values) if self.shares is None else self._cumulative[counts]
+
+    @cached_property
+    def _cumulative(self) -> Floats:
+        assert self.shares is not None
+        return np.append(0, np.cumsum(self.shares))
+
+    @cached_property
+    def _median(self) -> float:
+        return float(self.quantiles(np.array([0.5]))[0])
+
+    @cached_property
+    def _reach(self) -> float:
+        return float(max(self._median - self.values[0], self.values[-1] - self._median)) or 1.0
+
+    @cached_property
+    def _moments(self) -> tuple[float, float, float]:
+        """From the median and in units of the reach, so that nothing overflows or cancels."""
+        scaled = self.values - self._median
+        scaled /= self._reach
+        scaled -= (mean := np.average(scaled, weights=self.shares))
+        second = np.average(np.square(scaled, out=scaled), weights=self.shares)
+        fourth = np.average(np.square(scaled, out=scaled), weights=self.shares)
+        return float(mean), max(float(second), 0), float(fourth)
+
+
+def category_shares(codes: Integers, weights: Floats | None, count: int) -> Floats:
+    totals = np.bincount(codes, weights, count).astype(np.float64)
+    return totals / totals.sum()
+
+
+def commonest(shares: Floats, most: int = MOST_CATEGORIES) -> Integers:
+    return np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), most)]
+
+
+def share_error(truth: Floats, estimate: Floats) -> float:
+    """The mean squared error of some shares, as a multiple of one random row's."""
+    variances = truth * (1 - truth)
+    if not (varies := variances > 1e-10).any():
+        return math.nan
+    return float(np.mean((estimate - truth)[varies] ** 2 / variances[varies]))
