@@ -45,6 +45,7 @@ class Table:
 
     def add(self, *cells):
         self.rows.append(cells)
+        print(*cells, sep=" | ", file=sys.stderr, flush=True)  # a long table shows its progress
 
     def __str__(self):
         return "\n".join(f"| {' | '.join(map(str, row))} |" for row in self.rows)

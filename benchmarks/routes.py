@@ -70,16 +70,16 @@ def report():
 
 def tolerance():
     """Normal rows. The cost is in plain calls for the size that was found; means of 3 seeds."""
-    table = Table("Rows x columns", "Tolerance", "Size", "Error reached", "Cost")
+    table = Table("Rows x columns", "Tolerance", "Size", "Worth reached", "Cost")
     for n, d in ((4000, 10), (100_000, 2), (100_000, 10), (20_000, 50)):
         x = normal(n, d)
         fp.thin(x, tolerance=0.1)
-        for wanted in (0.03, 0.01):
+        for wanted in (0.05, 0.02):
             runs = [timed(fp.thin, x, tolerance=wanted, rng=seed) for seed in range(3)]
             plain = sum(timed(fp.thin, x, len(core))[1] for core, _ in runs)
-            size, error = np.mean([(len(c), c.report().relative_error) for c, _ in runs], axis=0)
+            size, worth = np.mean([(len(c), c.report().worth) for c, _ in runs], axis=0)
             cost = sum(seconds for _, seconds in runs) / plain
-            table.add(f"{n:,} x {d}", wanted, f"{size:.0f}", f"{error:.4f}", f"{cost:.1f}")
+            table.add(f"{n:,} x {d}", wanted, f"{size:.0f}", f"{worth:,.0f}", f"{cost:.1f}")
     return [table]
 
 

@@ -111,27 +111,6 @@ def growth():
     return [table]
 
 
-def moments():
-    """Root-mean-square error of 100 draws' moments under the default kernel, over random rows'."""
-    table, rng = Table("Posterior", "Means", "Standard deviations"), np.random.default_rng(0)
-    if "FEWPOINTS_DATA" not in os.environ:
-        print("Skipped: FEWPOINTS_DATA does not name the folder of published data sets.")
-        return []
-    folder = Path(os.environ["FEWPOINTS_DATA"], "mcmc")
-    samples = {p.name: np.loadtxt(p, delimiter=",", skiprows=1)[:, 2:] for p in folder.glob("*.gz")}
-    samples["gmm_smp.csv"] = np.loadtxt(folder / "gmm_smp.csv", delimiter=",")
-
-    def errors(z):
-        return np.sqrt([np.mean(z.mean(axis=0) ** 2), np.mean((z.std(axis=0) - 1) ** 2)])
-
-    for name, x in sorted(samples.items()):
-        z = (x - x.mean(axis=0)) / x.std(axis=0)
-        thinned = np.mean([errors(z[fp.thin(x, 100, rng=s).indices]) for s in range(10)], axis=0)
-        random = np.mean([errors(rng.permutation(z)[:100]) for _ in range(300)], axis=0)
-        table.add(name.split(".")[0], *(f"{ratio:.3f}" for ratio in thinned / random))
-    return [table]
-
-
 def start_up():
     """Whole processes; the command thins 4,000 x 10 draws from a CSV file."""
     table = Table("import fewpoints", "Command, first time ever", "Command")
@@ -157,4 +136,4 @@ def start_up():
 
 
 if __name__ == "__main__":
-    main(standard, g_zero, others, full_kt, growth, moments, start_up)
+    main(standard, g_zero, others, full_kt, growth, start_up)

@@ -105,7 +105,6 @@ def least_gains(settings):
             picks = [ours(**options)(x, size, seed) for seed in range(seeds)]
             gains.append(min(worth(functions, picks).values()) / size)
         table.add(name, *(f"{gain:.2f}" for gain in gains))
-        print("#", *table.rows[-1], flush=True)
     return [table]
 
 
@@ -149,7 +148,6 @@ def claims():
             len(enough),
             f"{min(reached[family] for family in ratios):,.0f}",
         )
-        print("#", *table.rows[-1], report.input_worth, report.warnings, flush=True)
     return [table]
 
 

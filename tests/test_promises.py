@@ -16,7 +16,7 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
 
 
-def gain(x, indices, kernel=None):
+def gain(x, indices, kernel="smooth"):
     """How many times lower the error is than that of random rows."""
     rng = np.random.default_rng(0)
     random = [
@@ -91,11 +91,13 @@ def test_three_values_keep_their_shares_and_one_value_works(method):
 )
 def test_quality_does_not_depend_on_units_or_containers(disguise):
     x = normal(8000, 3)
-    assert gain(x, fp.thin(disguise(x), 100, rng=0).indices) > 9
+    assert gain(x, fp.thin(disguise(x), 100, kernel="smooth", rng=0).indices) > 9
+    plain, disguised = (fp.thin(sample, 100, rng=0).indices for sample in (x, disguise(x)))
+    assert fp.mmd(x, x[disguised]) < 1.1 * fp.mmd(x, x[plain])
 
 
 @pytest.mark.parametrize("n", [1000, 8000])
-@pytest.mark.parametrize("kernel", [None, fp.Gaussian(2.0)])
+@pytest.mark.parametrize("kernel", ["smooth", fp.Gaussian(2.0)])
 def test_one_huge_outlier_does_not_harm_the_other_rows(kernel, n):
     x = normal(n, 3)
     indices = fp.thin(np.vstack([x, [[1e12, 0, -1e12]]]), 100, kernel=kernel, rng=0).indices
@@ -105,8 +107,8 @@ def test_one_huge_outlier_does_not_harm_the_other_rows(kernel, n):
 def test_sorted_wide_and_boolean_samples():
     x = normal(8000, 3)
     ordered, wide = x[x[:, 0].argsort()], normal(60, 500)
-    assert gain(ordered, fp.thin(ordered, 100, rng=0).indices) > 9
-    assert gain(wide, fp.thin(wide, 10, rng=0).indices) > 1.03
+    assert gain(ordered, fp.thin(ordered, 100, kernel="smooth", rng=0).indices) > 9
+    assert gain(wide, fp.thin(wide, 10, rng=0).indices, None) > 1.03
     flags = x > [0, 1, 2]
     points = fp.thin(flags, 100, rng=0).points
     assert points.dtype == bool
@@ -142,7 +144,9 @@ def test_every_named_kernel_beats_random_rows_by_its_own_measure(name):
 @pytest.mark.parametrize("split_kernel", ["target", "root", "power", "kt+", "laplace"])
 def test_split_kernels(method, split_kernel):
     x = normal(1024, 2)
-    assert gain(x, fp.thin(x, split_kernel=split_kernel, method=method, g=1, rng=0).indices) > 4
+    options = {"split_kernel": split_kernel, "method": method, "g": 1, "rng": 0}
+    assert gain(x, fp.thin(x, kernel="smooth", **options).indices) > 4
+    assert gain(x, fp.thin(x, **options).indices, None) > 2.5
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -161,13 +165,13 @@ def test_never_worse_than_every_kth_row_even_where_that_is_excellent(n, size):
 @pytest.mark.parametrize(("d", "least_gain"), [(2, 10), (40, 1.8)])
 def test_large_sizes_are_far_better_than_random_rows(d, least_gain):
     x = normal(20_001, d)
-    assert gain(x, fp.thin(x, 7000, rng=0).indices) > least_gain
+    assert gain(x, fp.thin(x, 7000, kernel="smooth", rng=0).indices) > least_gain
 
 
 @pytest.mark.parametrize("name", ["lotka_volterra", "eight_schools", "kilpisjarvi"])
 def test_means_and_spreads_of_real_posteriors(data, name):
     x = np.loadtxt(data / "mcmc" / f"{name}.csv.gz", delimiter=",", skiprows=1)[:, 2:]
-    z = (fp.thin(x, 100, rng=0).points - x.mean(axis=0)) / x.std(axis=0)
+    z = (fp.thin(x, 100, kernel="smooth", rng=0).points - x.mean(axis=0)) / x.std(axis=0)
     assert np.sqrt(np.mean(z.mean(axis=0) ** 2)) < 0.1 / 10
     assert np.sqrt(np.mean((z.std(axis=0) - 1) ** 2)) < 0.07 / 3
 
@@ -205,7 +209,7 @@ def test_a_value_that_is_not_finite_is_located(value):
         ({"size": 0}, "choose 1 to 50"),
         ({"size": 51}, "choose 1 to 50"),
         ({"size": 0.1}, "size is 0.1; give a whole number"),
-        ({"kernel": "gauss"}, "choose one of gaussian"),
+        ({"kernel": "gauss"}, "choose one of balanced"),
         ({"kernel": fp.Gaussian}, "call it"),
         ({"kernel": 3}, "kernel is 3"),
         ({"kernel": fp.Gaussian([1, 2, 3]), "size": 50}, "3 values and the data has 2"),

@@ -88,7 +88,11 @@ def pipeline(settings):
     draws = run_chain(LOTKA_VOLTERRA, "adaptive RW", 4 * settings.lengths[-1], rng)
     results = forecast(draws)
     results = (results - results.mean(axis=0)) / results.std(axis=0)
-    ways = {"Default": "equal", "Simplex weights": "simplex"}
+    ways = {
+        "Default": {},
+        "Simplex weights": {"weights": "simplex"},
+        "Smooth kernel, simplex": {"kernel": "smooth", "weights": "simplex"},
+    }
 
     def every_kth(size):
         phases = rng.random(20)
@@ -97,8 +101,8 @@ def pipeline(settings):
 
     def trial(size):
         errors = {"Every k-th": every_kth(size)}
-        for name, weights in ways.items():
-            core = fp.thin(draws, size, weights=weights, rng=rng)
+        for name, options in ways.items():
+            core = fp.thin(draws, size, **options, rng=rng)
             errors[name] = np.sqrt(np.square(core.weights @ results[core.indices]).mean())
         return errors
 

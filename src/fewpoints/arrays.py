@@ -13,7 +13,8 @@ Integers: TypeAlias = NDArray[np.int64]
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
 _VALUES_IN_CACHE = 2**16
-_LEAST_CHUNK = 64  # rows, which share the cost of fetching what each column needs
+# Rows: enough to share what each column fetches, and few enough for all their features to fit.
+_LEAST_CHUNK, _MOST_CHUNK = 64, 2**12
 _ALL = slice(None)
 
 
@@ -28,7 +29,8 @@ def float_chunks(points: Points, rows: Integers | slice = _ALL) -> Iterator[tupl
     if isinstance(rows, slice):
         points = points[rows]
     length = len(points if isinstance(rows, slice) else rows)
-    for span in spans(length, max(_VALUES_IN_CACHE // points.shape[1], _LEAST_CHUNK)):
+    step = min(max(_VALUES_IN_CACHE // points.shape[1], _LEAST_CHUNK), _MOST_CHUNK)
+    for span in spans(length, step):
         chunk = points[span] if isinstance(rows, slice) else take_rows(points, rows[span])
         yield span, np.ascontiguousarray(chunk, np.float64)
 

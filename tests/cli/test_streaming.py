@@ -60,7 +60,8 @@ def test_streamed_rows_keep_their_digits(thinned):
 
 
 def test_optimised_weights_of_streamed_rows(thinned):
-    rows = thinned(saved("in.npy"), "--stream", "--weights", "simplex", "--effort", 2, "-n", 9)
+    flags = "--stream --weights simplex --kernel smooth --effort 2 -n 9"
+    rows = thinned(saved("in.npy"), *flags.split())
     weights = [float(row["weight"]) for row in rows]
     assert sum(weights) == pytest.approx(1)
     assert max(weights) > 2 * min(weights)

@@ -82,7 +82,7 @@ def test_standard_input(frame, thinned, monkeypatch, name):
 def test_reports(chain, command):
     printed = command("thin", chain, "-o", "out.csv", "--json", "-", "--report", "out.html")
     core = fp.thin(pd.read_csv(chain), rng=0)
-    assert json.loads(printed.out) == json.loads(core.report().to_json())
+    assert json.loads(printed.out) == json.loads(core.report().to_json()) | {"source": "chain.csv"}
     assert core.report().summary() in printed.err
     assert "Z[1,2]" in Path("out.html").read_text()
 

@@ -20,7 +20,7 @@ def test_a_small_sample_is_measured_exactly():
     rng = np.random.default_rng(1)
     squares = [naive.subset_error(gram, rng.choice(600, 20, replace=False)) for _ in range(500)]
     assert report.random_mmd == pytest.approx(np.sqrt(np.mean(squares)), rel=0.02)
-    assert report.worth == round((1 - gram.mean()) / report.mmd**2)
+    assert report.relative_error == pytest.approx(report.mmd / np.sqrt(1 - gram.mean()))
 
 
 @pytest.mark.parametrize(("d", "size"), [(2, 100), (20, 100), (2, 6000), (20, 6000), (5, 25_000)])
@@ -46,7 +46,11 @@ def test_worth_is_capped_by_autocorrelation():
     noise = np.random.default_rng(0).normal(size=(100_000, 2))
     chain = signal.lfilter([1], [1, -0.98], noise, axis=0)
     report = fp.thin(chain, 200, kernel="linear", rng=0).report()
-    assert report.worth == report.input_worth == pytest.approx(100_000 * 0.02 / 1.98, rel=0.25)
+    assert (
+        report.worth_for["means"]
+        == report.input_worth
+        == pytest.approx(100_000 * 0.02 / 1.98, rel=0.25)
+    )
     assert "all that the input holds" in str(report)
 
 

@@ -28,9 +28,9 @@ def test_the_tolerance_is_met_with_few_rows_to_spare_in_few_runs(monkeypatch, d,
 @pytest.mark.parametrize(
     "options",
     [
-        lambda x: {},
-        lambda x: {"sample_weight": np.exp(x[:, 0] / 2)},
-        lambda x: {"weights": "simplex"},
+        lambda x: {"kernel": "smooth"},
+        lambda x: {"kernel": "smooth", "sample_weight": np.exp(x[:, 0] / 2)},
+        lambda x: {"kernel": "smooth", "weights": "simplex"},
         lambda x: {"scores": -x},
     ],
 )

@@ -109,10 +109,8 @@ class _Features:
         n_rows, n_knots = _ROWS_AND_KNOTS if scales.dimension <= _WIDE else _WIDE_ROWS_AND_KNOTS
         sample = take_rows(scales.points, scattered_rows(len(scales.points), n_rows))
         columns = np.array(sample.T, np.float64, order="C")
-        ranks, standardised = (
-            Ranks.of(columns, scales.scale, n_knots),
-            Standardised.of(columns, scales),
-        )
+        ranks = Ranks.of(columns, scales.scale, n_knots)
+        standardised, kurtosis = Standardised.of(columns, scales)
         s = ranks(columns)
         mean = s.mean(axis=1, keepdims=True)
         spread = np.where(np.ptp(s, axis=1) > 0, s.std(axis=1), 1)[:, None]
@@ -122,9 +120,11 @@ class _Features:
 
         d = len(columns)
         lengths = np.array([_squared_lengths(u[:d]), _squared_lengths(u)])
-        tails = (np.square(u[:d]).std(axis=1, keepdims=True) / np.sqrt(2)).clip(1)
+        tails = np.sqrt(((kurtosis - 1) / 2).clip(1))  # the squares' spread, beside a normal one's
         stress = np.array([1, max(d / _FEW, 1) ** 0.5, 1])
-        weights = stress * np.array([_OF_SCORES / _variances(s), _OF_VALUES / _variances(u)])
+        # The sample may lack the far values, whose share of these variances the kurtosis gives.
+        of_values = np.maximum(_variances(u), [0, np.count_nonzero(kurtosis), kurtosis.sum()])
+        weights = stress * np.array([_OF_SCORES / _variances(s), _OF_VALUES / of_values])
         remoteness = Ranks.of(lengths, lengths.std(axis=1) + 1, n_knots=32)
         return cls(
             ranks,

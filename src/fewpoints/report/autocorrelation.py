@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans
+from fewpoints.arrays import Floats, Integers, Points, resampled_rows, scattered_rows, spans
 from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.imbalance import whitening
@@ -14,15 +14,21 @@ _ROWS_AT_ONCE = 2**14
 _PART = 2**17
 
 
-def effective_size(points: Points, kernel: Kernel, workers: Workers) -> float:
-    """A long input is read in two parts: one spread out, for slow drift, and one unbroken."""
+def effective_size(
+    points: Points, kernel: Kernel, workers: Workers, weights: Floats | None = None
+) -> float:
+    """A long input is read in two parts: one spread out, for slow drift, and one unbroken.
+
+    Weighted rows are read as a chain that stays at each for a time in proportion to its weight.
+    """
     n_rows = len(points)
+    chain = np.arange(n_rows) if weights is None else resampled_rows(weights, n_rows)
     if n_rows <= 2 * _PART:
-        return _effective_size(points, np.arange(n_rows), kernel, workers)
-    spread = _effective_size(points, scattered_rows(n_rows, _PART), kernel, workers)
+        return _effective_size(points, chain, kernel, workers)
+    spread = _effective_size(points, chain[scattered_rows(n_rows, _PART)], kernel, workers)
     if spread < _PART / 2:  # less the noise of leaving rows out
         return 1 / (1 / spread - 1 / _PART + 1 / n_rows)
-    run = np.arange(_PART) + (n_rows - _PART) // 2
+    run = chain[(n_rows - _PART) // 2 :][:_PART]
     return _effective_size(points, run, kernel, workers) * n_rows / _PART
 
 

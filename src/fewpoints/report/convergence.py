@@ -10,7 +10,9 @@ from fewpoints.workers import Workers
 
 _MOST_ROWS, _LEAST_DRAWS, _MOST_CHAINS = 2**13, 20, 200  # that are read, and of a chain
 _VALUES_AT_ONCE = 2**18
-_WINDOWS = (20, 80)  # into which a chain is cut, to find a long burn-in and a brief one
+_WINDOWS = 20  # into which a chain is cut
+_FIRST_DRAWS, _FAR = 7, 1.5  # times the reach of all later draws
+_UNSETTLED = 1.1  # an R-hat
 _LEAST_DRIFT = 0.5  # standard deviations
 _STARTLING, _SETTLED = 7.0, 3.0  # times the spread of the later windows' means
 
@@ -43,8 +45,8 @@ def convergence(
         r_hats = _split_r_hat(bulk), _split_r_hat(tails)
         means = np.where((r_hats[0] >= r_hats[1])[:, None], bulk.mean(axis=2), tails.mean(axis=2))
         odd = np.abs(means - np.median(means, axis=1, keepdims=True)).argmax(axis=1)
-        drift = np.max([_burn_in(bulk, count, d * len(long)) for count in _WINDOWS], axis=0)
-        return np.maximum(*r_hats), odd, drift
+        drift = _drift(bulk, d * len(long)), _far_start(columns.reshape(bulk.shape), bulk)
+        return np.maximum(*r_hats), odd, np.maximum(*drift)
 
     r_hat, odd, burn_in = np.hstack(workers.map(check, spans(d, _VALUES_AT_ONCE // len(rows))))
     return Convergence(r_hat, np.array(long)[odd.astype(int)], burn_in, draws)
@@ -62,21 +64,36 @@ def _split_r_hat(scores: Floats) -> Floats:
     return np.sqrt(1 - 1 / halves.shape[2] + between / np.maximum(within, 1e-6))
 
 
-def _burn_in(scores: Floats, n_windows: int, n_tests: int) -> Floats:
+def _drift(scores: Floats, n_tests: int) -> Floats:
     """The longest run of windows at a chain's start that lie apart from those of its second half.
 
     A sorted column never settles, so its later windows vary too much for its start to stand out.
     """
-    length = scores.shape[2] // n_windows
+    length = scores.shape[2] // _WINDOWS
     if length < 4:
         return np.zeros(len(scores))
-    windows = scores[:, :, : length * n_windows].reshape(*scores.shape[:2], n_windows, length)
-    means, late = windows.mean(axis=3), np.s_[:, :, n_windows // 2 :]
+    windows = scores[:, :, : length * _WINDOWS].reshape(*scores.shape[:2], _WINDOWS, length)
+    means, late = windows.mean(axis=3), np.s_[:, :, _WINDOWS // 2 :]
     spread = windows[late].std(axis=(2, 3))
     # A rare value may be absent from the late windows, so their spread has a floor.
     noise = np.maximum(means[late].std(axis=2, ddof=1), scores.std(axis=2) / length**0.5)
     gaps = np.abs(means - means[late].mean(axis=2, keepdims=True))
-    startling = (_STARTLING + 10 * np.log(n_tests) / n_windows) * noise
+    startling = (_STARTLING + np.log(n_tests) / 2) * noise
     drifts = gaps[:, :, 0] > np.maximum(startling, _LEAST_DRIFT * spread + 1e-9)
     settled = (gaps <= _SETTLED * noise[:, :, None]).argmax(axis=2)
     return (drifts * settled).max(axis=1) * length / scores.shape[2]
+
+
+def _far_start(values: Floats, scores: Floats) -> Floats:
+    """The share of a chain before it first comes within the range of the second halves.
+
+    This finds a burn-in too brief to fill a window, in columns that have settled by then.
+    """
+    draws = values.shape[2]
+    late = values[:, :, draws // 2 :].reshape(len(values), -1)
+    low, middle, high = np.quantile(late, [0, 0.5, 1], axis=1)[:, :, None]
+    start = np.median(values[:, :, :_FIRST_DRAWS], axis=2)
+    is_far = ((start - middle) / _FAR > high - middle) | ((start - middle) / _FAR < low - middle)
+    has_settled = _split_r_hat(scores[:, :, -(draws // 4 * 2) :]) < _UNSETTLED
+    inside = (values >= low[:, :, None]) & (values <= high[:, :, None])
+    return (is_far * inside.argmax(axis=2)).max(axis=1) * has_settled / draws

@@ -22,11 +22,11 @@ def input_worth(
 ) -> int:
     """`n_originals` leaves out copies of rows. Whether it `is_chain` is None if nothing says."""
     held: float = len(points)
-    if is_chain or (is_chain is None and wanders(points)):
-        held = min(effective_size(points, kernel, workers), held)
     if weights is not None:  # Kish's effective size
         relative = weights / weights.max()
-        held *= relative.mean() ** 2 / np.square(relative).mean()
+        held = relative.sum() ** 2 / np.square(relative).sum()
+    if is_chain or (is_chain is None and wanders(points)):
+        held = min(effective_size(points, kernel, workers, weights), held)
     return max(round(held if _is_rounded(points) else min(held, n_originals)), 1)
 
 

@@ -95,12 +95,22 @@ def column_name(name: str) -> str:
 
 def cautions(report: Report) -> list[str]:
     if report.measure == "MMD":
-        return ["A coreset cannot be better than its input.", _NOT_A_CHAIN]
+        return [*_tails(report), "A coreset cannot be better than its input.", _NOT_A_CHAIN]
     return [
         "A coreset cannot be better than its input allows: scores correct bias, but cannot reach "
         "where the input never went, and columns shift where they correct it.",
         _NOT_A_CHAIN,
     ]
+
+
+def _tails(report: Report) -> list[str]:
+    for column in report.columns:
+        if column.before and column.after and column.after.sd < column.before.sd / 2:
+            return [
+                f"A few extreme rows hold most of the spread of {column_name(column.name)}. So few "
+                "rows cannot show that, chosen or random; trust its quantiles instead."
+            ]
+    return []
 
 
 def cells(column: ColumnReport, statistics: Statistics | None) -> list[str]:
@@ -114,7 +124,9 @@ def cells(column: ColumnReport, statistics: Statistics | None) -> list[str]:
         return texts
     if not sd:
         return [f"{value:.6g}" for value in astuple(statistics)]
-    step = math.floor(math.log10(sd)) - 2
+    # Heavy tails make the standard deviation far wider than the quantiles' spacing.
+    halves = np.diff(astuple(column.before)[2:])
+    step = math.floor(math.log10(min([sd, *halves[halves > 0].clip(sd / 1e4)]))) - 2
     if -7 <= step <= 6:
         return [f"{value:z,.{max(-step, 0)}f}" for value in astuple(statistics)]
     digits = math.floor(math.log10(max(map(abs, astuple(column.before))))) - step

@@ -7,14 +7,14 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, resampled_rows
+from fewpoints.arrays import Floats, Integers, Points, resampled_rows, take_rows
 from fewpoints.samples.checks import as_sample_weight
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.rows import Rows
 from fewpoints.samples.selection import Names, Selection, are_names, named
 
-_TYPICAL_ROWS = 4096
+_LEAST_TYPICAL_ROWS, _MOST_TYPICAL_ROWS = 2**12, 2**16
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Sample:
         """Rows to take scales from: with weights, a systematic resample."""
         if self.weights is None:
             return self.points
-        return self.points[resampled_rows(self.weights, _TYPICAL_ROWS)]
+        count = min(max(len(self.weights), _LEAST_TYPICAL_ROWS), _MOST_TYPICAL_ROWS)
+        return take_rows(self.points, resampled_rows(self.weights, count))
 
     @property
     def is_category(self) -> Points:

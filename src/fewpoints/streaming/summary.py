@@ -79,7 +79,8 @@ class Recipe:
         self, summary: Summary, most: int, workers: Workers, rng: np.random.Generator
     ) -> Summary:
         """About `most` rows or fewer. Scales come from these rows, so no start can mislead."""
-        weights = summary.weights if np.ptp(summary.weights) else None
+        # Weights that are nearly equal would not move the scales, and resampling copies the rows.
+        weights = summary.weights if summary.weights.std() > summary.weights.mean() / 4 else None
         sample = Sample.of(summary.rows, weights, self._selection(summary), n_jobs=workers.count)
         summary = replace(summary, columns=sample.encoder.names if sample.rows.has_names else None)
         points, groups = sample.points, [np.flatnonzero(summary.weights > 0)]

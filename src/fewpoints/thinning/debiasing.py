@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Points, float_chunks, resampled_rows, scattered_rows
 from fewpoints.backends import KernelBasis, kernel_basis, kernel_matrix
-from fewpoints.kernels import Gaussian, Kernel, KernelLike
+from fewpoints.kernels import Balanced, Kernel, KernelLike
 from fewpoints.kernels.scales import Scales
 from fewpoints.kernels.stein import Stein
 from fewpoints.thinning.imbalance import whitening
@@ -18,7 +18,9 @@ _LEAST_FITTED_ROWS, _MOST_FITTED_ROWS = 4096, 2**16
 _NEWTON_STEPS = 30
 _HEIGHT_CAP = 30.0
 _HEADROOM = 3.0  # above the steepest row that keeps a fair weight
-_ANCHOR = 0.2  # the tie to the sample, against the Stein kernel's own height
+# The tie to the sample, against the Stein kernel's own height. In many dimensions the new weights
+# leave some bias, so it is looser there.
+_ANCHOR, _LEAST_ANCHOR, _FEW = 0.05, 0.01, 7
 
 
 class Debiased(NamedTuple):
@@ -33,7 +35,7 @@ def debias(
     """Change the weights as little as will satisfy Stein's identities.
 
     No Stein kernel can see how well-separated modes share their mass, but the least change leaves
-    those shares alone, and the anchor holds a coreset to them.
+    those shares alone, and the anchor holds a coreset to them and to the quantiles.
     """
     count = min(max(8 * size, _LEAST_FITTED_ROWS), _MOST_FITTED_ROWS)
     rows = scattered_rows(len(joined), count) if weights is None else resampled_rows(weights, count)
@@ -44,8 +46,9 @@ def debias(
     typical = joined[resampled_rows(weights, _TYPICAL_ROWS)]
     stein, d = Stein.fitted_on(kernel, typical), joined.shape[1] // 2
     strength = kernel_matrix(stein, typical, workers).diagonal(np.arange(len(typical))).mean()
-    anchor = Gaussian().fitted(Scales(typical[:, :d])).on(slice(0, d))
-    return Debiased(stein, weights, _ANCHOR * float(strength) * anchor)
+    anchor = Balanced().fitted(Scales(typical[:, :d])).on(slice(0, d))
+    tie = max(_ANCHOR * min(_FEW / d, 1), _LEAST_ANCHOR)
+    return Debiased(stein, weights, tie * float(strength) * anchor)
 
 
 def _least_tilt(fitted: Floats, joined: Points, workers: Workers) -> Floats:

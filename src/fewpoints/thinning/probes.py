@@ -20,7 +20,7 @@ JOINT = ("correlations", "outputs", "probabilities")
 
 _MOST_COLUMNS, _CATEGORIES_EACH = 64, 4
 _TYPICAL_ROWS = 4096
-_EVENT_LEVELS = (0.05, 0.5, 0.95)
+_EVENT_LEVELS, _RAREST_EVENT = (0.05, 0.5, 0.95), 0.01
 _UNITS, _STEEPNESS, _FEW_INPUTS = 8, 0.7, 3  # of each made-up simulator
 _BATCHES, _BATCHES_IF_LONG, _LONG = 8, 3, 2**17  # of nine simulators each
 _ROWS_AT_ONCE = 2**11
@@ -123,6 +123,7 @@ class Probes:
         limits = np.quantile(outputs[:, self._typical], _EVENT_LEVELS, axis=1)
         shares = np.column_stack([self.target, self.chosen])
         events = np.vstack([(outputs <= limit[:, None]) @ shares for limit in limits])
+        events = events[np.abs(events[:, 0] - 0.5) < 0.5 - _RAREST_EVENT]  # ties can move a limit
         return _mean((outputs @ (self.chosen - self.target)) ** 2), share_error(*events.T)
 
 

@@ -22,7 +22,7 @@ _MOST_EXACT_ROWS, _MOST_ROWS_TO_SUM = 2**16, 2**15  # for a double sum: of a sam
 _FLOAT32_FLOOR = 5e-7  # of the kernel's height; a squared error below it would show the rounding
 _ROWS_FOR_RANDOM_ERROR = 4096
 _COMMON = 0.05  # of the rows
-_COARSE, _FINE = 32, 512  # the detail of estimates
+_COARSE, _FINE = 32, 768  # the detail of estimates
 
 
 def side_by_side(first: Choice, second: Choice) -> tuple[Integers, Floats, Floats]:

@@ -16,6 +16,7 @@ from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.devices import beside, namespace, nonzero, on_host
 from fewpoints.kernels import Kernel
+from fewpoints.kernels.categories import is_balanced
 from fewpoints.thinning.halving import balance
 from fewpoints.thinning.target import Target, whole_counts
 from fewpoints.workers import Workers
@@ -123,6 +124,7 @@ class Rounding:
         useful = min(surplus, masses.steps_per_unit // _SMALL_STEPS_PER_UNIT).bit_length()
         rounds = min(useful, _ROUNDS_PER_CHUNK)
         length = min(CHUNK, max(_VALUES_PER_CHUNK // self.points.shape[1], 2048))
+        length //= 2 if is_balanced(self.kernel) else 1  # it has several times the features
         on_gpu = self.workers.device is not None
         chunks = spans(len(masses), self._chunk if on_gpu else length)
         seeds = self.rng.integers(2**63, size=len(chunks))

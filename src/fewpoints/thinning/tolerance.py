@@ -21,6 +21,7 @@ _PILOT_ROWS_PER_ROW, _LEAST_PILOT_ROWS = 12, 512
 _REFERENCE_PER_ROW, _LEAST_REFERENCE = 32, 2048
 _FLATTENING = 0.85  # errors fall ever more slowly
 _AIM = 0.96  # a little under the tolerance, since errors vary from run to run
+_FAR_UNDER, _MOST_RUNS = 0.5, 4  # an error so far under the tolerance earns further runs
 _NEAR_ENOUGH = 0.85  # a further run must promise to save more rows than this leaves
 
 
@@ -62,8 +63,11 @@ def thin_to_tolerance(
         size = min(
             round(geometric_mean(trial.size_for(aim, rate) for trial in trials[-2:])), n_rows
         )
-        if passed and (len(trials) > 1 or size > _NEAR_ENOUGH * last.size):
-            return min(passed, key=lambda trial: trial.size).choice
+        if passed:
+            best = min(passed, key=lambda trial: trial.size)
+            most_runs = 2 if best.error > _FAR_UNDER * tolerance else _MOST_RUNS
+            if len(trials) >= most_runs or size > _NEAR_ENOUGH * best.size:
+                return best.choice
         if not passed and last.size == n_rows:
             raise ValueError(
                 f"tolerance is {tolerance:g}, but {n_rows:,} rows, as many as the sample has, "
