@@ -125,7 +125,9 @@ def test_a_large_memory_map_is_streamed(tmp_path, monkeypatch):
 
 def test_a_stream_stored_in_format_1_opens_whole():
     """It is Stream(9, 2 * Gaussian(), 0) after the arrays [[0, 1], [2, 3]] and [[4, 5]]."""
-    stream = pickle.loads((Path(__file__).parent / "stream_format_1.pickle").read_bytes())
+    stream = pickle.loads(
+        (Path(__file__).parents[1] / "stored/format_1/stream_small.pickle").read_bytes()
+    )
     assert stream.update(np.array([[6, 7]])).coreset().points.tolist() == [
         [0, 1],
         [2, 3],
