@@ -13,7 +13,8 @@ from harness import Table, main, race, timed
 from workloads import Scorer, mixture, normal
 
 import fewpoints as fp
-from fewpoints.streaming import Recipe, Summary
+from fewpoints.settings import Settings
+from fewpoints.streaming import Summariser, Summary
 from fewpoints.workers import Workers
 
 TRIMMING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
@@ -124,13 +125,21 @@ def cluster():
 
 def unit_costs():
     """One thread, d=10, size 1,000: a partition of 4 million rows, and a merge of 8 summaries."""
-    x, recipe = np.random.default_rng(0).normal(size=(4 * 10**6, 10)), Recipe(1000)
+    x, summariser = (
+        np.random.default_rng(0).normal(size=(4 * 10**6, 10)),
+        Summariser(Settings(size=1000)),
+    )
     condense = partial(
-        recipe.condensed, most=recipe.enough, workers=Workers(1), rng=np.random.default_rng(0)
+        summariser.condensed,
+        most=summariser.enough,
+        workers=Workers(1),
+        rng=np.random.default_rng(0),
     )
     condense(Summary(x[: 10**5], np.arange(10**5), np.ones(10**5), 10**5))
     leaf, seconds = timed(condense, Summary(x, np.arange(len(x)), np.ones(len(x)), len(x)))
-    merge = timed(lambda: condense(recipe.joined([leaf.shifted(i * len(x)) for i in range(8)])))[1]
+    merge = timed(
+        lambda: condense(summariser.joined([leaf.shifted(i * len(x)) for i in range(8)]))
+    )[1]
     table = Table("Time a row", "Merge", "Summary")
     table.add(
         f"{seconds / len(x) * 1e6:.2f} µs",

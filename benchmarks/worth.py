@@ -6,6 +6,8 @@ from families import families, worth
 from harness import Table, main, timed
 
 import fewpoints as fp
+from fewpoints.backends import kernel_matrix
+from fewpoints.workers import Workers
 
 FAMILIES = [
     "means",
@@ -152,16 +154,23 @@ def claims():
 
 
 def sizes():
-    """The default's MMD (x 1,000) and time against size, on 65,536 normal rows."""
+    """The MMD (x 1,000) against size, on 65,536 normal rows."""
     counts = [1000, 1024, 1025, 1500, 2048, 2049, 3000, 4096, 4097, 6000, 8192, 12_000, 20_000]
-    table = Table("Size", "d=3", "d=100", "d=3, Gaussian", "d=100, Gaussian")
-    samples = [np.random.default_rng(0).normal(size=(2**16, d)) for d in (3, 100)]
-    for size in counts:
-        cells = []
-        for kernel in (None, "gaussian"):
-            for x in samples:
-                core, seconds = timed(fp.thin, x, size, kernel=kernel, rng=0)
-                cells.append(f"{1000 * core.report().mmd:.3g}, {seconds:.1f} s")
+    columns = {}
+    for name, kernel in [("Default", fp.Balanced()), ("Gaussian", fp.Gaussian())]:
+        for d in (3, 100):
+            x = np.random.default_rng(0).normal(size=(2**16, d))
+            matrix = kernel_matrix(kernel.fitted_to(x), x, Workers(), exact=d == 3)
+            everyone = np.arange(len(x))[None]
+            embedding = matrix.sums(everyone, everyone, 1.0)[0] / len(x)
+            columns[f"{name}, d={d}"] = cells = []
+            for size in counts:
+                core = fp.thin(x, size, kernel=kernel, rng=0)
+                own = matrix.sums(core.indices[None], core.indices[None], 1.0).mean() / size
+                square = embedding.mean() - 2 * embedding[core.indices].mean() + own
+                cells.append(f"{1000 * square**0.5:.3g}")
+    table = Table("Size", *columns)
+    for size, *cells in zip(counts, *columns.values(), strict=True):
         table.add(f"{size:,}", *cells)
     return [table]
 

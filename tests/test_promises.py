@@ -16,6 +16,10 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
 
 
+def oversampling(method, g):
+    return {"g": g} if method == "compress++" else {}
+
+
 def gain(x, indices, kernel="smooth"):
     """How many times lower the error is than that of random rows."""
     rng = np.random.default_rng(0)
@@ -31,7 +35,7 @@ def gain(x, indices, kernel="smooth"):
 )
 def test_any_size_from_any_number_of_rows(method, n, fraction, g, digits):
     x, size = normal(n, 2, seed=n).round(digits), max(round(fraction * n), 1)
-    core = fp.thin(x, size, method=method, g=g, rng=0)
+    core = fp.thin(x, size, method=method, **oversampling(method, g), rng=0)
     assert (core.indices.dtype, core.indices.shape) == (np.int64, (size,))
     assert (np.diff(core.indices) >= (method == "auto")).all()
     np.testing.assert_array_equal(core.points, x[core.indices])
@@ -144,7 +148,7 @@ def test_every_named_kernel_beats_random_rows_by_its_own_measure(name):
 @pytest.mark.parametrize("split_kernel", ["target", "root", "power", "kt+", "laplace"])
 def test_split_kernels(method, split_kernel):
     x = normal(1024, 2)
-    options = {"split_kernel": split_kernel, "method": method, "g": 1, "rng": 0}
+    options = {"split_kernel": split_kernel, "method": method, "rng": 0} | oversampling(method, 1)
     assert gain(x, fp.thin(x, kernel="smooth", **options).indices) > 4
     assert gain(x, fp.thin(x, **options).indices, None) > 2.5
 

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from fewpoints import format_1
+from fewpoints.api import load, thin, thin_supervised
 from fewpoints.coreset import Coreset
 from fewpoints.discrepancy import TwoSampleResult, ksd, mmd, mmd_to_mixture, two_sample_test
 from fewpoints.kernels import (
@@ -20,7 +22,6 @@ from fewpoints.kernels import (
     Wendland,
 )
 from fewpoints.report import Report
-from fewpoints.routes import thin, thin_supervised
 from fewpoints.samples import Named
 from fewpoints.steps import compress, halve, split, swap
 from fewpoints.streaming import Stream
@@ -60,6 +61,7 @@ __all__ = [
     "compress",
     "halve",
     "ksd",
+    "load",
     "mmd",
     "mmd_to_mixture",
     "split",
@@ -68,6 +70,8 @@ __all__ = [
     "thin_supervised",
     "two_sample_test",
 ]
+
+format_1.install()
 
 
 def __getattr__(name: str) -> object:

@@ -1,38 +1,27 @@
-"""`thin` and `thin_supervised`, the front doors."""
+"""The front doors, and the choice of route."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from fewpoints.arrays import Seed
+from fewpoints.arrays import Seed, spans
 from fewpoints.coreset import Coreset
-from fewpoints.kernels import KernelLike, resolve_kernel, resolve_split_kernel
-from fewpoints.kernels.categories import split_with_categories, with_categories
-from fewpoints.kernels.stein import Stein
-from fewpoints.samples import (
-    Encoder,
-    Names,
-    Sample,
-    Selection,
-    as_count,
-    as_generator,
-    as_positive,
-    as_probability,
-    as_rows,
-    as_size,
-    check_choice,
-)
-from fewpoints.samples.sample import named_in
-from fewpoints.samples.scores import join_scores, refuse_implausible_scores
-from fewpoints.samples.targets import Targets, Task, as_targets
-from fewpoints.samples.tensors import device_for
-from fewpoints.thinning.debiasing import debias
-from fewpoints.thinning.goal import Goal
-from fewpoints.thinning.methods import Method, Thinning, Weighting
-from fewpoints.thinning.supervised import Labelled, Loss
-from fewpoints.thinning.tolerance import thin_to_tolerance
+from fewpoints.distributed import thin_collection
+from fewpoints.distributed.partitions import is_dask
+from fewpoints.in_memory import thin_in_memory
+from fewpoints.kernels import KernelLike
+from fewpoints.limits import fits_comfortably
+from fewpoints.samples import Names, Selection, as_size
+from fewpoints.samples.targets import Task
+from fewpoints.settings import NEED_ALL_ROWS, Inputs, Loss, Method, Settings, Weighting
+from fewpoints.stored import read_archive
+from fewpoints.streaming import Stream
 from fewpoints.workers import Workers
+
+_MAPPED_VALUES_AT_ONCE = 2**24
 
 
 def thin(
@@ -121,45 +110,22 @@ def thin(
     >>> thin(draws, 100, rng=0).points.shape
     (100, 3)
     """
-    check_choice(method, Method, "method")
-    check_choice(weights, Weighting, "weights")
-    g, delta = as_count(g, "g"), as_probability(delta, "delta")
-    seed, rng = rng, as_generator(rng)
-    effort, rows = as_positive(effort, "effort"), as_rows(sample, group=group)
-    data = Sample.of(
-        rows,
-        sample_weight,
-        Selection(columns, exclude, group, var_names),
-        reserved=named_in(rows, scores),
+    settings = Settings(
+        size=size,
+        tolerance=tolerance,
+        kernel=kernel,
+        split_kernel=split_kernel,
+        method=method,
+        g=g,
+        delta=delta,
+        effort=effort,
+        weights=weights,
+        selection=Selection(columns, exclude, group, var_names),
+        device=device,
         n_jobs=n_jobs,
+        progress=progress,
     )
-    if tolerance is not None and size is not None:
-        raise ValueError("Give size or tolerance, not both.")
-    tolerance = None if tolerance is None else as_probability(tolerance, "tolerance")
-    size = as_size(size, len(data.points))
-    _check_method(method, sample_weight is not None, scores is not None, split_kernel is not None)
-    with Workers(n_jobs, progress, device_for(device, sample)) as workers:
-        if scores is None:
-            n_categories = data.encoder.n_categories
-            kernel = resolve_kernel(with_categories(kernel, n_categories), data.typical_points)
-            split_kernel = split_with_categories(split_kernel, n_categories)
-            split = resolve_split_kernel(split_kernel, kernel, data.typical_points)
-            goal, shares = Goal(kernel), data.weights
-        else:
-            data = replace(data, points=join_scores(data.points, data.gradients(scores)))
-            refuse_implausible_scores(data.points)
-            if method != "auto" and weights == "equal" and getattr(kernel, "bandwidth", None):
-                kernel, shares, anchor = Stein.fitted_on(kernel, data.points), None, None
-            else:
-                kernel, shares, anchor = debias(data.points, data.weights, size, kernel, workers)
-            goal = Goal(anchor if method == "auto" else None, kernel)
-            split = goal.kernel
-        problem = Thinning(data.points, shares, goal, split, method, weights, effort, g, delta)
-        if tolerance is None:
-            choice = problem.run(size, workers, rng)
-        else:
-            choice = thin_to_tolerance(problem, tolerance, workers, rng)
-    return replace(Coreset.of(data, *choice, kernel, rng), _problem=problem)._noting(seed)
+    return _route(Inputs(sample, sample_weight, scores), settings, rng)
 
 
 def thin_supervised(
@@ -199,32 +165,54 @@ def thin_supervised(
     size, effort, sample_weight, columns, exclude, device, n_jobs, progress, rng
         As in `thin`.
     """
-    rows, seed, rng = as_rows(X, "X"), rng, as_generator(rng)
-    given = Targets.of(y, rows)
-    reserved = given.names if given.is_in_x else ()
-    data = Sample.of(
-        rows, sample_weight, Selection(columns, exclude), reserved=reserved, n_jobs=n_jobs
+    if y is None:
+        raise ValueError("y is None; give a target for each row, or use thin.")
+    settings = Settings(
+        size=size,
+        kernel=kernel,
+        loss=loss,
+        task=task,
+        effort=effort,
+        selection=Selection(columns, exclude),
+        device=device,
+        n_jobs=n_jobs,
+        progress=progress,
     )
-    size = as_size(size, len(data.points))
-    targets, has_classes = as_targets(given.values(), len(data.points), task, size)
-    labelled = Labelled.join(data.points, targets, has_classes, data.weights)
-    kernel = with_categories("gaussian" if kernel is None else kernel, data.encoder.n_categories)
-    on_features = resolve_kernel(kernel, data.typical_points)
-    joint = labelled.loss_kernel(on_features, loss)
-    with Workers(n_jobs, progress, device_for(device, X)) as workers:
-        indices, weights = labelled.thin(size, joint, workers, rng, as_positive(effort, "effort"))
-    target_encoder = Encoder(given.names, categorical=given.names if has_classes else ())
-    data = replace(data, points=labelled.points, targets=given.rows, target_encoder=target_encoder)
-    core = Coreset.of(data, indices, weights, joint, rng)._noting(seed)
-    return replace(core, targets=given.take(indices))
+    return _route(Inputs(X, sample_weight, y=y), settings, rng)
 
 
-def _check_method(method: Method, weighted: bool, has_scores: bool, has_split: bool) -> None:
-    if weighted and method != "auto":
-        raise ValueError(f'method="{method}" takes no sample_weight; use method="auto".')
-    if method == "stein" and not has_scores:
-        raise ValueError('method="stein" needs scores, the gradients of the log density.')
-    if has_scores and method == "compress++":
-        raise ValueError('method="compress++" takes no scores; use "auto", "stein" or "kt".')
-    if has_scores and has_split:
-        raise ValueError("With scores the Stein kernel splits too; leave split_kernel out.")
+def load(path: str | os.PathLike[str], sample: Any = None, **also_given: Any) -> Any:
+    """Open a coreset, stream or estimator that its `save` wrote. No code in the file is run.
+
+    A coreset's report needs its `sample` again, and any `sample_weight`, `scores` or `y` that were
+    not columns of it: see `Coreset.with_sample`.
+    """
+    value = read_archive(path)
+    if sample is None and not also_given:
+        return value
+    if not isinstance(value, Coreset):
+        raise TypeError(f"{path} holds a {type(value).__name__}; only a coreset takes a sample.")
+    return value.with_sample(sample, **also_given)
+
+
+def _route(inputs: Inputs, settings: Settings, rng: Seed) -> Coreset:
+    sample, *others = vars(inputs).values()
+    if is_dask(sample):
+        return thin_collection(inputs, settings, rng)
+    can_stream = all(other is None for other in others) and not settings.changed(*NEED_ALL_ROWS)
+    if can_stream and isinstance(sample, np.memmap) and not fits_comfortably(sample.nbytes):
+        return _thin_map(sample, settings, rng)
+    return thin_in_memory(inputs, settings, rng)  # which reads any other map in place
+
+
+def _thin_map(data: Any, settings: Settings, rng: Seed) -> Coreset:
+    rows = np.asarray(data.reshape(-1, data.shape[-1]) if data.ndim == 3 else data)
+    stream = Stream.of(replace(settings, size=as_size(settings.size, len(rows))), rng)
+    pieces = spans(len(rows), _MAPPED_VALUES_AT_ONCE // (rows.size // len(rows)))
+    with Workers(1, settings.progress) as workers:
+        for span in workers.track(pieces, len(pieces), "Reading"):
+            try:
+                stream.update(rows[span])
+            except ValueError as error:
+                raise ValueError(f"In the chunk that starts at row {span.start}: {error}") from None
+    return stream.coreset(weights=settings.weights).noting(rng, "a memory map")

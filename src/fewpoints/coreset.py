@@ -1,6 +1,6 @@
 """The result of thinning."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,23 +8,38 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers
 from fewpoints.kernels import Kernel
-from fewpoints.report import Origin, Report, assess, judge_of
+from fewpoints.report import Evidence, Origin, Report, assess, judge_of
 from fewpoints.report.curve import error_curve
 from fewpoints.report.page import page
 from fewpoints.samples import Sample
+from fewpoints.samples.chains import Chains
+from fewpoints.samples.selection import Selection, are_names
 from fewpoints.samples.tensors import device_for
-from fewpoints.thinning.goal import Goal
-from fewpoints.thinning.methods import Thinning
-from fewpoints.thinning.reference import Judge
+from fewpoints.settings import Inputs, Settings
+from fewpoints.stored import Savable, without_unused_labels
+from fewpoints.thinning.posing import pose
+from fewpoints.thinning.problem import Problem
+from fewpoints.thinning.reference import Choice, Judge
 from fewpoints.workers import Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@dataclass(frozen=True)
+class Receipt:
+    """What it takes to know a coreset's sample again, and to read it as before."""
+
+    settings: Settings
+    also_given: dict[str, Any]  # with the sample: the names of their columns, or None for values
+    fingerprint: str | None = None  # taken only when the coreset is stored
+
+
 @dataclass(frozen=True, eq=False)
-class Coreset:
+class Coreset(Savable):
     """A few weighted rows that stand in for a sample.
+
+    In memory it refers to its sample, for the report. Saved or pickled, it holds only these:
 
     Attributes
     ----------
@@ -38,45 +53,56 @@ class Coreset:
         The kernel that was used, with its bandwidths filled in.
     targets
         The chosen rows' targets, after `thin_supervised`.
+    columns
+        The columns that were thinned on. Those of an array are named by their positions.
+    n_rows
+        The length of the sample.
     """
 
     indices: Integers
     weights: Floats
     points: Any
     kernel: Kernel
-    _sample: Sample = field(repr=False)
-    _seed: int = field(repr=False)
-    targets: Any = None
-    _problem: Thinning | None = field(default=None, repr=False)  # for the plot's other sizes
-    _origin: Origin = field(default=Origin(version="0.2.0 or earlier"), repr=False)
+    targets: Any
+    columns: list[str]
+    n_rows: int
+    _seed: int  # of the report
+    _origin: Origin
+    _receipt: Receipt | None  # None if only a summary of the sample was ever at hand
+    _evidence: Evidence | None
 
     @classmethod
     def of(
         cls,
+        inputs: Inputs,
         sample: Sample,
-        indices: Integers,
-        weights: Floats,
-        kernel: Kernel,
+        problem: Problem,
+        choice: Choice,
         rng: np.random.Generator,
     ) -> Self:
-        points, seed = sample.take(indices), int(rng.integers(2**63))
-        return cls(indices, weights, points, kernel, sample, seed, _origin=Origin())
-
-    def _noting(self, seed: object, **facts: Any) -> Self:
-        """With the seed that the caller gave, and other facts for the report."""
-        number = int(seed) if isinstance(seed, Integral) else None
-        return replace(self, _origin=replace(self._origin, seed=number, **facts))
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that were thinned on. Those of an array are named by their positions."""
-        return list(self._sample.encoder.names)
+        rows, names = choice[0], list(sample.encoder.names)
+        selection = Selection(names, group=problem.settings.selection.group)
+        settings = replace(
+            problem.settings, selection=selection, device=None, n_jobs=None, progress=None
+        )
+        return cls(
+            *choice,
+            points=sample.take(rows),
+            kernel=problem.goal.measure,
+            targets=sample.take_targets(rows),
+            columns=names,
+            n_rows=len(sample.points),
+            _seed=int(rng.integers(2**63)),
+            _origin=Origin(f"{type(sample.rows.native).__name__} in memory"),
+            _receipt=Receipt(settings, _also_given(inputs, len(sample.points))),
+            _evidence=Evidence(sample, problem, choice),
+        )
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __repr__(self) -> str:
-        return f"<Coreset of {len(self):,} out of {len(self._sample.points):,} rows>"
+        return f"<Coreset of {len(self):,} out of {self.n_rows:,} rows>"
 
     def report(self, *, n_jobs: int | None = None, progress: bool | None = None) -> Report:
         """What these rows are worth for each kind of quantity, and any warnings.
@@ -97,22 +123,96 @@ class Coreset:
         """The report and the plot, as one page that needs no other file."""
         return page(*self._illustrate(n_jobs, progress))
 
+    def with_sample(
+        self, sample: Any, *, sample_weight: Any = None, scores: Any = None, y: Any = None
+    ) -> Self:
+        """This coreset with its sample again, after it was saved or pickled. Another is refused.
+
+        Give the weights, scores or targets too, unless they were columns of the sample.
+        """
+        if self._receipt is None:
+            raise ValueError(_ONLY_SUMMARISED)
+        given = {"sample_weight": sample_weight, "scores": scores, "y": y}
+        for name, columns in self._receipt.also_given.items():
+            if given[name] is None and columns is None:
+                raise ValueError(f"These rows were chosen with {name}; give that too.")
+            given[name] = columns if given[name] is None else given[name]
+        with Workers(device=device_for(None, sample)) as workers:
+            data, problem = pose(Inputs(sample, **given), self._receipt.settings, workers)
+        if data.fingerprint() != self._fingerprint():
+            raise ValueError(
+                f"This is not the sample of {self.n_rows:,} rows that these were chosen from, or "
+                "its values, order or weights have changed; give that one, or thin again."
+            )
+        return replace(self, _evidence=Evidence(data, problem, (self.indices, self.weights)))
+
+    # The rest is for the routes and the stored format.
+
+    def noting(self, seed: object, source: str | None = None, chains: Chains | None = None) -> Self:
+        """With the seed that the caller gave, and what a route knows beyond the sample."""
+        number = int(seed) if isinstance(seed, Integral) else None
+        origin = replace(self._origin, seed=number, source=source or self._origin.source)
+        return replace(self, _origin=origin, _evidence=replace(self._at_hand, chains=chains))
+
+    def of_summary(self, indices: Integers, n_rows: int) -> Self:
+        """Given that the sample was only these rows of a longer one."""
+        return replace(self, indices=indices[self.indices], n_rows=n_rows, _receipt=None)
+
+    @property
+    def is_of_summary(self) -> bool:
+        return self._receipt is None
+
+    def stored_fields(self) -> dict[str, Any]:
+        return super().stored_fields() | {
+            "points": without_unused_labels(self.points),
+            "targets": without_unused_labels(self.targets),
+            "_receipt": self._receipt and replace(self._receipt, fingerprint=self._fingerprint()),
+            "_evidence": None,
+        }
+
+    def _fingerprint(self) -> str:
+        return (self._receipt and self._receipt.fingerprint) or self._at_hand.sample.fingerprint()
+
+    @property
+    def _at_hand(self) -> Evidence:
+        if self._evidence is None:
+            raise ValueError(_ONLY_SUMMARISED if self.is_of_summary else _STORED_WITHOUT_SAMPLE)
+        return self._evidence
+
     def _assess(self, workers: Workers, rng: np.random.Generator) -> tuple[Report, Judge]:
-        judge = judge_of(self._sample, self.kernel, len(self), workers, rng)
-        choice = self.indices, self.weights
-        return assess(self._sample, choice, self.kernel, self._origin, judge, workers, rng), judge
+        judge = judge_of(self._at_hand.sample, self.kernel, len(self), workers, rng)
+        report = assess(self._at_hand, self.kernel, self._origin, judge, workers, rng)
+        exact = report.exact and not self.is_of_summary
+        return replace(report, n_rows=self.n_rows, exact=exact), judge
 
     def _illustrate(self, n_jobs: int | None, progress: bool | None) -> tuple[Report, "Figure"]:
         from fewpoints.report.figure import draw
 
-        sample, kernel, rng = self._sample, self.kernel, np.random.default_rng(self._seed)
-        problem = self._problem or Thinning(
-            sample.points, sample.weights, Goal(kernel), kernel, "auto", "equal", 1.0, 4, 0.5
-        )
+        evidence, rng = self._at_hand, np.random.default_rng(self._seed)
         with self._workers(n_jobs, progress) as workers:
             report, judge = self._assess(workers, rng)
-            curve = error_curve(report, problem, judge, workers, rng)
-        return report, draw(sample, (self.indices, self.weights), report, curve)
+            curve = error_curve(report, evidence.problem, judge, workers, rng)
+        return report, draw(evidence.sample, evidence.choice, report, curve)
 
     def _workers(self, n_jobs: int | None, progress: bool | None) -> Workers:
-        return Workers(n_jobs, progress, device_for(None, self._sample.rows.native))
+        return Workers(n_jobs, progress, device_for(None, self._at_hand.sample.rows.native))
+
+
+def _also_given(inputs: Inputs, n_rows: int) -> dict[str, Any]:
+    """A list of text with an item for each row holds labels, and not names."""
+    given = {name: value for name, value in vars(inputs).items() if name != "sample"}
+    return {
+        name: value if are_names(value) and np.size(value) != n_rows else None
+        for name, value in given.items()
+        if value is not None
+    }
+
+
+_STORED_WITHOUT_SAMPLE = (
+    "This coreset was stored without its sample. Give it back with core.with_sample(sample), or "
+    "with fp.load(path, sample=sample)."
+)
+_ONLY_SUMMARISED = (
+    "This coreset came from a stream or from Dask, whose summary is not stored with it. Make the "
+    "report before storing it, or store the stream and ask it for the coreset again."
+)

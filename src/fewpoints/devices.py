@@ -48,6 +48,10 @@ class DevicePoints:
     def __getitem__(self, key: Any) -> Points:
         return on_host(self.tensor[key])
 
+    def are_equal(self, rows: Points, others: Points) -> Points:
+        """Compares pairs of rows where they lie."""
+        return on_host((self.tensor[rows] == self.tensor[others]).all(dim=1))
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Points:
         return np.asarray(on_host(self.tensor), dtype)
 

@@ -199,11 +199,22 @@ class Layout:
 
     def on(self, columns: slice) -> Layout:
         """The same layout, as seen by a kernel that reads only some columns."""
+        if self.first is not None:
+            return self.through(_Columns(range(self.dimension)[columns]))
         return replace(self, origin=self.origin[columns], columns=self.columns[columns])
 
     def through(self, first: FeatureMap) -> Layout:
         """The same layout, as seen by a kernel that reads all of ``first(rows)``."""
-        return replace(self, origin=first(self.origin[None])[0], first=first)
+        both = first if self.first is None else _Chained(self.first, first)
+        return replace(self, origin=first(self.origin[None])[0], first=both)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    run: range
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows[:, self.run.start : self.run.stop]
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from fewpoints.arrays import Integers, Points, Seed
 from fewpoints.backends import kernel_matrix
 from fewpoints.coreset import Coreset
-from fewpoints.kernels import KernelLike, resolve_kernel, resolve_split_kernel
-from fewpoints.kernels.categories import split_with_categories, with_categories
+from fewpoints.kernels import Kernel, KernelLike, fit_kernel
 from fewpoints.limits import require_quadratic_time
-from fewpoints.samples import Sample, as_count, as_generator, as_points, as_probability
+from fewpoints.samples import Sample, as_count, as_generator, as_probability
+from fewpoints.settings import Inputs, Settings
 from fewpoints.thinning import halving, papers, swapping
+from fewpoints.thinning.posing import pose
 from fewpoints.workers import Workers
 
 
@@ -47,12 +48,13 @@ def split(
 
     Returns the row numbers of the disjoint candidates, as 2^m x floor(n / 2^m).
     """
-    points, m, delta = as_points(sample), as_count(m, "m"), as_probability(delta, "delta")
+    m, delta = as_count(m, "m"), as_probability(delta, "delta")
+    points, fitted = _fitted(sample, kernel, n_jobs)
     if not len(points) >> m:
         raise ValueError(f"The sample has {len(points)} rows; halving {m} times needs 2^{m}.")
     require_quadratic_time(len(points), "KT-SPLIT", "use compress")
     with Workers(n_jobs, progress=None) as workers:
-        matrix = kernel_matrix(resolve_kernel(kernel, points), points, workers)
+        matrix = kernel_matrix(fitted, points, workers)
         candidates = halving.split(
             matrix, np.arange(len(points))[None], m, delta, as_generator(rng)
         )
@@ -72,14 +74,14 @@ def swap(
     `candidates` holds row numbers, as candidates x size. With `distinct`, no row enters twice.
     Returns the row number in each slot.
     """
-    points, starts = as_points(sample), np.atleast_2d(candidates)
+    (points, fitted), starts = _fitted(sample, kernel, n_jobs), np.atleast_2d(candidates)
     if starts.ndim != 2 or not (starts.size and starts.shape[1] <= len(points)):
         raise ValueError(f"candidates has shape {starts.shape}; give 1 to n row numbers in each.")
     for start in starts:
         _check_rows(start, len(points), "candidates", distinct=distinct)
     require_quadratic_time(len(points), "KT-SWAP", "use compress first")
     with Workers(n_jobs, progress=None) as workers:
-        matrix = kernel_matrix(resolve_kernel(kernel, points), points, workers)
+        matrix = kernel_matrix(fitted, points, workers)
         everyone = np.arange(len(points))[None]
         return swapping.swap(matrix, everyone, starts[None].astype(int), distinct=distinct).ravel()
 
@@ -102,21 +104,26 @@ def compress(
     of them; Compress then keeps that half or the other by a fair coin. By default it is kernel
     halving followed by KT-SWAP.
     """
-    g, delta, rng = as_count(g, "g"), as_probability(delta, "delta"), as_generator(rng)
-    data = Sample.of(sample)
-    points = data.points
-    target = resolve_kernel(with_categories(kernel, data.encoder.n_categories), points)
-    split_kernel = split_with_categories(split_kernel, data.encoder.n_categories)
-    split_kernel = resolve_split_kernel(split_kernel, target, points)
-    rounds = max((len(points).bit_length() - 1) // 2 - g, 0)
+    settings = Settings(
+        kernel=kernel, split_kernel=split_kernel, method="compress++", g=g, delta=delta
+    )
+    inputs, seed, rng = Inputs(sample), rng, as_generator(rng)
     halver: papers.Halver
     with Workers(n_jobs, progress=None) as workers:
+        data, problem = pose(inputs, settings, workers)
+        points, kernels = data.points, (problem.goal.kernel, problem.split_kernel)
         if halve is None:
-            halver = papers.KernelThinning.of(points, target, split_kernel, workers, rng).halve
+            halver = papers.KernelThinning.of(points, *kernels, workers, rng).halve
         else:
             halver = _block_by_block(lambda block: halve(points[block], rng))
-        rows, weights = papers.compress(len(points), halver, g, rounds, delta, workers, rng)
-    return Coreset.of(data, rows, weights, target, rng)
+        rounds = max((len(points).bit_length() - 1) // 2 - g, 0)
+        choice = papers.compress(len(points), halver, g, rounds, delta, workers, rng)
+    return Coreset.of(inputs, data, problem, choice, rng).noting(seed)
+
+
+def _fitted(sample: ArrayLike, kernel: KernelLike, n_jobs: int | None) -> tuple[Points, Kernel]:
+    data = Sample.of(sample, n_jobs=n_jobs)
+    return data.points, fit_kernel(kernel, data.points, data.schema.n_categories)
 
 
 def _block_by_block(halve: Callable[[Integers], ArrayLike]) -> papers.Halver:

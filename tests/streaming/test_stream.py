@@ -1,5 +1,4 @@
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fewpoints as fp
-from fewpoints import routes
+from fewpoints import api
 
 X = np.random.default_rng(0).normal(size=(300_000, 3))
 
@@ -73,13 +72,6 @@ def test_unequal_streams_merge_in_proportion():
     assert ((core.points[:, 0] > 5).sum(), other.n_rows) == (5, 30_000)
 
 
-def test_memory_grows_with_the_logarithm_of_the_rows():
-    stream = fp.Stream(50, rng=0)
-    for _ in range(10):
-        stream.update(X)
-    assert len(pickle.dumps(stream)) < X.nbytes  # a tenth of what went in
-
-
 def test_few_values_still_give_distinct_indices_and_their_shares():
     core = streamed(np.tile([0.0, 0, 0, 1, 5], 40_000), 7000).coreset()
     assert np.unique(core.points, return_counts=True)[1].tolist() == [30, 10, 10]
@@ -118,26 +110,17 @@ def test_misuse_is_named():
 
 def test_a_large_memory_map_is_streamed(tmp_path, monkeypatch):
     np.save(tmp_path / "x.npy", X[:100_000])
-    monkeypatch.setattr(routes, "fits_comfortably", lambda n_bytes: False)
+    monkeypatch.setattr(api, "fits_comfortably", lambda n_bytes: False)
     core = fp.thin(np.load(tmp_path / "x.npy", mmap_mode="r"), 50, rng=0)
     np.testing.assert_array_equal(core.indices, streamed(X[:100_000], 10**6).coreset().indices)
 
 
-def test_a_stream_stored_in_format_1_opens_whole():
-    """It is Stream(9, 2 * Gaussian(), 0) after the arrays [[0, 1], [2, 3]] and [[4, 5]]."""
-    stream = pickle.loads(
-        (Path(__file__).parents[1] / "stored/format_1/stream_small.pickle").read_bytes()
-    )
-    assert stream.update(np.array([[6, 7]])).coreset().points.tolist() == [
-        [0, 1],
-        [2, 3],
-        [4, 5],
-        [6, 7],
-    ]
-
-
-def test_a_stream_stored_by_a_later_version_is_refused():
-    stream = fp.Stream(9)
-    stream._format += 1
-    with pytest.raises(ValueError, match="later fewpoints"):
-        pickle.loads(pickle.dumps(stream))
+def test_streams_of_another_kernel_or_other_columns_do_not_merge():
+    frame = pd.DataFrame(X[:50], columns=["a", "b", "c"])
+    with pytest.raises(ValueError, match="another kernel"):
+        fp.Stream(5).update(frame).merge(fp.Stream(5, "laplace").update(frame))
+    for own in (fp.Stream(5, columns="a"), fp.Stream(5, columns="a").update(frame)):
+        with pytest.raises(ValueError, match="column 'a'"):
+            own.merge(fp.Stream(5, columns="b").update(frame))
+    fitted = fp.Stream(5, fp.Balanced().fitted_to(X[:50])).update(frame)
+    assert fitted.merge(pickle.loads(pickle.dumps(fitted))).n_rows == 100

@@ -10,14 +10,14 @@ from fewpoints.backends.cpu import rows as compiled_rows
 from fewpoints.thinning import rounding
 from fewpoints.thinning.duplicates import first_copies
 from fewpoints.thinning.halving import balance
-from fewpoints.thinning.target import Target
+from fewpoints.thinning.tally import Tally
 from fewpoints.workers import Workers
 
 KERNEL, SERIAL = fp.Gaussian(1.0), Workers(1)
 
 
 def rounded(x, size, seed):
-    masses = rounding.Masses.of(Target.of(x, None, size, SERIAL, np.random.default_rng(0)), size)
+    masses = rounding.Masses.of(Tally.of(x, None, size, SERIAL, np.random.default_rng(0)), size)
     condensed = rounding.Rounding(x, KERNEL, 0.5, SERIAL, np.random.default_rng(seed)).condense(
         masses
     )

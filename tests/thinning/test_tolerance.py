@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 
 import fewpoints as fp
-from fewpoints.thinning.methods import Thinning
+from fewpoints.thinning.problem import Problem
 
 
 @pytest.mark.parametrize(("d", "tolerance"), [(2, 0.003), (5, 0.01), (5, 0.1), (20, 0.03)])
 def test_the_tolerance_is_met_with_few_rows_to_spare_in_few_runs(monkeypatch, d, tolerance):
     x, kernel = np.random.default_rng(d).normal(size=(1500, d)), fp.Gaussian(d**0.5)
-    gram, run, lengths = naive.gaussian(d**0.5)(x, x), Thinning.run, []
+    gram, run, lengths = naive.gaussian(d**0.5)(x, x), Problem.run, []
 
     def share(core):
         return np.sqrt(naive.subset_error(gram, core.indices) / (1 - gram.mean()))
@@ -18,7 +18,7 @@ def test_the_tolerance_is_met_with_few_rows_to_spare_in_few_runs(monkeypatch, d,
         lengths.append(len(problem.points))
         return run(problem, *arguments)
 
-    monkeypatch.setattr(Thinning, "run", counted)
+    monkeypatch.setattr(Problem, "run", counted)
     core = fp.thin(x, tolerance=tolerance, kernel=kernel, rng=0)
     assert lengths.count(len(x)) <= 3
     assert core.report().relative_error == pytest.approx(share(core))

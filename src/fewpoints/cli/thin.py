@@ -1,24 +1,26 @@
 """`fewpoints thin`."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
-from fewpoints import api
 from fewpoints.arrays import Floats
 from fewpoints.cli import streaming
 from fewpoints.cli.chains import chains_in
 from fewpoints.cli.options import as_whole_sample, expanded, listed, split_names
 from fewpoints.cli.scores import Scored, from_columns, from_diagnostics, from_files
-from fewpoints.cli.thin_options import IN_MEMORY, SCORES, UNSUPERVISED, ThinOptions
+from fewpoints.cli.thin_options import IN_MEMORY, SCORES, ThinOptions
 from fewpoints.coreset import Coreset
 from fewpoints.files.cmdstan import unconstrained_parameters
 from fewpoints.files.outputs import write_together
 from fewpoints.files.source import Kind, Kinds
 from fewpoints.files.table import Table
 from fewpoints.files.writing import ChosenRows, check_format
+from fewpoints.in_memory import thin_in_memory
 from fewpoints.names import earlier_weight, in_order
+from fewpoints.samples import Selection
 from fewpoints.samples.rows import Named
-from fewpoints.streaming.result import StreamedCoreset
+from fewpoints.settings import Inputs, Settings
 
 _FILES_NAMED = 8
 
@@ -57,45 +59,37 @@ class Thin(ThinOptions):
             return core
         labels = [source.label for source in table.sources]
         more = f" and {len(labels) - _FILES_NAMED:,} more" * (len(labels) > _FILES_NAMED)
-        chains = chains_in(table, in_memory=not isinstance(core, StreamedCoreset))
-        return core._noting(
-            self.seed, source=", ".join(labels[:_FILES_NAMED]) + more, chains=chains
-        )
+        chains = chains_in(table, in_memory=not core.is_of_summary)
+        return core.noting(self.seed, source=", ".join(labels[:_FILES_NAMED]) + more, chains=chains)
 
     def _thin(self, table: Table, kinds: Kinds, targets: Kinds) -> Coreset:
-        options: dict[str, Any] = {"kernel": self.kernel, "effort": self.effort, "rng": self.seed}
-        options |= {"n_jobs": self.jobs, "progress": self.progress}
-        options["columns"] = list(kinds) if self.included(table) else None
+        selection = Selection(list(kinds) if self.included(table) else None)
+        settings = replace(self.settings, selection=selection)
         weights = self._sample_weights(table)
         needs = self.given(*IN_MEMORY) + ["the input's weights"] * (weights is not None)
         is_large = self.stream is None and streaming.is_needed(table, kinds, needs)
         if not (self.scheduler or self.stream or is_large):
-            return self._in_memory(table, kinds, targets, sample_weight=weights, **options)
+            return self._in_memory(table, kinds, targets, weights, settings)
         if needs:
             raise ValueError(
                 f"The input is read in batches, which cannot honour {needs[0]}. "
                 "Do without it, or give --no-stream if the rows fit in memory."
             )
-        options["weights"] = self.weights
         if self.scheduler:
-            return streaming.on_cluster(
-                table, kinds, self.size, scheduler=self.scheduler, **options
-            )
-        return streaming.in_batches(table, kinds, self.size, **options)
+            return streaming.on_cluster(table, kinds, settings, self.scheduler, self.seed)
+        return streaming.in_batches(table, kinds, settings, self.seed)
 
-    def _in_memory(self, table: Table, kinds: Kinds, targets: Kinds, **options: Any) -> Coreset:
-        options["device"] = self.device
+    def _in_memory(
+        self, table: Table, kinds: Kinds, targets: Kinds, weights: Floats | None, settings: Settings
+    ) -> Coreset:
         if self.given(*SCORES):
             scored = self._scored(table, kinds)
-            sample = Named(scored.draws, scored.names)
-            options |= {"scores": scored.scores, "columns": scored.names}
+            inputs = Inputs(Named(scored.draws, scored.names), weights, scored.scores)
+            settings = replace(settings, selection=Selection(scored.names))
         else:
             sample = as_whole_sample(table.values(kinds | targets), kinds | targets)
-        if targets:
-            options |= {"loss": self.loss, "task": self.task}
-            return api.thin_supervised(sample, list(targets), self.size, **options)
-        options |= {name: getattr(self, name) for name in UNSUPERVISED}
-        return api.thin(sample, self.size, **options)
+            inputs = Inputs(sample, weights, y=list(targets) or None)
+        return thin_in_memory(inputs, settings, self.seed)
 
     def _kinds(self, table: Table) -> Kinds:
         if unconstrained_parameters(table.names) and not self.columns:

@@ -1,6 +1,7 @@
 """The options of `fewpoints thin`, and which of them go together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -12,16 +13,13 @@ from fewpoints.files.reading import is_pipe
 from fewpoints.files.writing import extension_of
 from fewpoints.kernels.choice import NAMED_KERNELS
 from fewpoints.samples.targets import Task
-from fewpoints.thinning.methods import Method, Weighting
-from fewpoints.thinning.supervised import Loss
+from fewpoints.settings import NEED_ALL_ROWS, Loss, Method, Settings, Weighting
 
 SCORES = ("scores", "scores_file", "diagnostics")
-_ALGORITHM = ("tolerance", "method", "split_kernel", "g", "delta")
-UNSUPERVISED = (*_ALGORITHM, "weights")
-IN_MEMORY = (*_ALGORITHM, *SCORES, "sample_weight", "target", "device")
+IN_MEMORY = (*NEED_ALL_ROWS, *SCORES, "sample_weight", "target")
 _CONFLICTS = [
     (["size"], ["tolerance"]),
-    (["target"], [*UNSUPERVISED, *SCORES]),
+    (["target"], [*NEED_ALL_ROWS, "weights", *SCORES]),
     (["scores"], ["scores_file"]),
     (["diagnostics"], ["scores", "scores_file", "columns", "exclude", "var_names"]),
     (["stream", "scheduler"], IN_MEMORY),
@@ -96,6 +94,12 @@ class ThinOptions(Command):
             raise ValueError(".npy cannot hold weights; write .csv or .parquet.")
         others = expanded([*(self.scores_file or ()), *(self.diagnostics or ())])
         check_outputs([self.output, self.report, self.json], [*self.files, *others])
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The options that the library knows under the same names."""
+        shared = (field.name for field in fields(Settings) if hasattr(self, field.name))
+        return Settings(**{name: getattr(self, name) for name in shared}, n_jobs=self.jobs)
 
     @property
     def extension(self) -> str:

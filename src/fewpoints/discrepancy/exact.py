@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats, Points
 from fewpoints.backends import kernel_matrix
-from fewpoints.kernels import Kernel, KernelLike, resolve_kernel
-from fewpoints.kernels.categories import with_categories
+from fewpoints.kernels import Kernel, KernelLike, fit_kernel
 from fewpoints.limits import require_quadratic_time
 from fewpoints.samples import Names, Selection, as_rows, as_weights, encode_pair
-from fewpoints.samples.sample import weights_in
+from fewpoints.samples.sample import typical_points, weights_in
 from fewpoints.samples.tensors import device_for
 from fewpoints.thinning.duplicates import first_copies
 from fewpoints.thinning.imbalance import squared_norm
@@ -56,11 +55,10 @@ def mmd(
     y_weights, in_y = weights_in(rows[1], y_weights, "y_weights")
     selection = Selection(columns, exclude, group, var_names)
     left, right, n_categories = encode_pair(*rows, selection, reserved=in_x + in_y)
-    weights = np.append(
-        as_weights(x_weights, len(left), "x_weights"),
-        -as_weights(y_weights, len(right), "y_weights"),
-    )
-    fitted = resolve_kernel(with_categories(kernel, n_categories), _reference(left, right))
+    first = left, as_weights(x_weights, len(left), "x_weights")
+    second = right, as_weights(y_weights, len(right), "y_weights")
+    weights = np.append(first[1], -second[1])
+    fitted = fit_kernel(kernel, _reference(first, second), n_categories)
     with Workers(n_jobs, progress, device_for(device, x, y)) as workers:
         square = squared_kernel_norm(fitted, np.concatenate([left, right]), weights, workers)
     return math.sqrt(max(square, 0))
@@ -77,8 +75,10 @@ def squared_kernel_norm(kernel: Kernel, points: Points, weights: Floats, workers
     return squared_norm(matrix, np.arange(len(rows)), totals[rows])
 
 
-def _reference(x: Points, y: Points) -> Points:
-    """The rows to take scales from, the same whichever sample comes first."""
-    if len(x) != len(y):
-        return max(x, y, key=len)
-    return np.concatenate(sorted([x, y], key=np.ndarray.tobytes))
+def _reference(x: tuple[Points, Floats], y: tuple[Points, Floats]) -> Points:
+    """The rows to take scales from, the same whichever weighted sample comes first."""
+    most = max(len(x[0]), len(y[0]))
+    longest = [typical_points(rows, np.abs(w)) for rows, w in (x, y) if len(rows) == most]
+    return (
+        longest[0] if len(longest) == 1 else np.concatenate(sorted(longest, key=np.ndarray.tobytes))
+    )

@@ -11,9 +11,8 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points, Seed, spans
 from fewpoints.backends import kernel_matrix
 from fewpoints.discrepancy import bins as binning
-from fewpoints.kernels import Gaussian, Kernel, KernelLike
-from fewpoints.kernels.categories import Mixed, with_categories
-from fewpoints.kernels.choice import unfitted_kernel
+from fewpoints.kernels import Gaussian, Kernel, KernelLike, fit_kernel
+from fewpoints.kernels.categories import Mixed
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples import Names, Selection, as_generator, as_positive, as_rows, encode_pair
 from fewpoints.workers import Workers
@@ -123,9 +122,7 @@ def _kernels(
     choices: Any = kernel if isinstance(kernel, list | tuple) else [kernel]
     if not choices:
         raise ValueError("kernel is an empty list; give at least one.")
-    return [
-        unfitted_kernel(with_categories(choice, n_categories)).fitted(scales) for choice in choices
-    ]
+    return [fit_kernel(choice, scales.points, n_categories) for choice in choices]
 
 
 def _permuted_signs(bins: binning.Bins, n_x: int, n_y: int, rng: np.random.Generator) -> Floats:

@@ -62,6 +62,8 @@ def aligned(values: Any, data: Any, name: str) -> list[Any]:
         else dask.array.from_array(np.asarray(values))
     )
     rows = count_rows(data)
+    if data.ndim == 3 and len(values) != sum(rows):  # flat, with the chains end to end
+        rows = [n_chains * data.shape[1] for n_chains in rows]
     if len(values) != sum(rows):
         raise ValueError(f"{name} has {len(values):,} rows; give one for each of {sum(rows):,}.")
     return partitions(values.rechunk({0: tuple(rows)}))

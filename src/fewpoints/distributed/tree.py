@@ -11,22 +11,22 @@ import numpy as np
 
 from fewpoints.arrays import Seed, spans
 from fewpoints.coreset import Coreset
-from fewpoints.distributed.partitions import load_dask
-from fewpoints.kernels import KernelLike
-from fewpoints.samples import as_count, as_generator, as_sample_weight, as_size
+from fewpoints.distributed.partitions import aligned, count_rows, load_dask, partitions
+from fewpoints.samples import as_generator, as_sample_weight, as_size
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.sample import weights_in
-from fewpoints.samples.selection import Names, Selection, are_names
+from fewpoints.samples.selection import are_names
 from fewpoints.samples.targets import Targets
-from fewpoints.streaming import Recipe, Summary
+from fewpoints.settings import Inputs, Settings
+from fewpoints.streaming import Summariser, Summary
 from fewpoints.workers import Workers
 
 _FAN_IN = 8
 
 
 def summarise(
-    recipe: Recipe,
+    settings: Settings,
     parts: Sequence[Any],
     targets: Sequence[Any],
     weights: Sequence[Any],
@@ -36,10 +36,11 @@ def summarise(
 
     Each task has one thread and its own seed, so a task that is run again gives the same rows.
     """
-    delayed, seed = load_dask().delayed, int(rng.integers(2**63))
+    summariser, delayed = Summariser(settings), load_dask().delayed
+    seed = int(rng.integers(2**63))
 
     def task(function: Callable[..., Summary | None], *place: int) -> Any:
-        return delayed(partial(function, recipe, (seed, *place)))
+        return delayed(partial(function, summariser, (seed, *place)))
 
     nodes = [
         task(_leaf, 0, i)(*part) for i, part in enumerate(zip(parts, targets, weights, strict=True))
@@ -52,43 +53,46 @@ def summarise(
 
 
 def thin_parts(
-    loaders: Sequence[Callable[[], Any]],
-    size: int,
-    *,
-    kernel: KernelLike = None,
-    columns: Names = None,
-    exclude: Names = None,
-    effort: float = 1.0,
-    scheduler: str | None = None,
-    rng: Seed = None,
-    **options: Any,
+    loaders: Sequence[Callable[[], Any]], settings: Settings, scheduler: str | None, seed: Seed
 ) -> Coreset:
     """Thin the chunks that these functions return, calling them on the cluster at `scheduler`."""
-    dask, rng = load_dask(), as_generator(rng)
+    dask, rng = load_dask(), as_generator(seed)
     from distributed import Client, KilledWorker
 
-    recipe = Recipe(as_count(size, "size", 1), kernel, Selection(columns, exclude), effort)
-    parts, nothing = (
-        [dask.delayed(load, traverse=False)() for load in loaders],
-        [None] * len(loaders),
-    )
+    parts = [dask.delayed(load, traverse=False)() for load in loaders]
+    nothing = [None] * len(loaders)
     with Client(scheduler) if scheduler else nullcontext():
         try:
-            summary = summarise(recipe, parts, nothing, nothing, rng)
+            summary = summarise(settings, parts, nothing, nothing, rng)
         except KilledWorker as error:
             raise MemoryError(
                 "One part of the input killed every worker that took it; give the workers more "
                 "memory, or split the input into smaller files."
             ) from error
-    return finish(recipe, summary, rng=rng, **options)
+    return _finish(settings, summary, rng)
 
 
-def finish(recipe: Recipe, summary: Summary, **options: Any) -> Coreset:
-    as_size(recipe.size, summary.n_rows)
-    return recipe.coreset(summary, **options)
+def thin_collection(inputs: Inputs, settings: Settings, seed: Seed) -> Coreset:
+    data, rng = inputs.sample, as_generator(seed)
+    if inputs.scores is not None:
+        raise ValueError("scores needs all rows in memory; leave it out, or compute them.")
+    if settings.size is None and settings.tolerance is None:
+        n_rows = sum(count_rows(data)) * (data.shape[1] if data.ndim == 3 else 1)
+        settings = replace(settings, size=as_size(None, n_rows or 1))
+    targets = aligned(inputs.y, data, "y")
+    weights = aligned(inputs.sample_weight, data, "sample_weight")
+    summary = summarise(settings, partitions(data), targets, weights, rng)
+    return _finish(settings, summary, rng).noting(seed, "a Dask collection")
 
 
-def _leaf(recipe: Recipe, seed: tuple[int, ...], part: Any, y: Any, weights: Any) -> Summary | None:
+def _finish(settings: Settings, summary: Summary, rng: np.random.Generator) -> Coreset:
+    as_size(settings.size, summary.n_rows)
+    return Summariser(settings).coreset(summary, rng)
+
+
+def _leaf(
+    summariser: Summariser, seed: tuple[int, ...], part: Any, y: Any, weights: Any
+) -> Summary | None:
     if hasattr(part, "__len__") and not len(part):
         return None
     rows = as_rows(part, f"partition {seed[-1]}")
@@ -104,19 +108,27 @@ def _leaf(recipe: Recipe, seed: tuple[int, ...], part: Any, y: Any, weights: Any
         y = np.asarray(given.take(np.arange(len(rows))) if are_names(y) else y)
         if len(y) != len(rows):
             raise ValueError(f"y has {len(y)} rows in {rows.label}, where X has {len(rows)}.")
-    names = Encoder.fit(rows, recipe.selection, reserved=reserved).names if rows.has_names else None
+    names = (
+        Encoder.fit(rows, summariser.settings.selection, reserved=reserved).names
+        if rows.has_names
+        else None
+    )
     return _condensed(
-        recipe, seed, Summary(rows, np.arange(len(rows)), weights, len(rows), y, names)
+        summariser, seed, Summary(rows, np.arange(len(rows)), weights, len(rows), y, names)
     )
 
 
-def _merge(recipe: Recipe, seed: tuple[int, ...], *children: Summary | None) -> Summary | None:
+def _merge(
+    summariser: Summariser, seed: tuple[int, ...], *children: Summary | None
+) -> Summary | None:
     present = [child for child in children if child is not None]
     starts = accumulate((child.n_rows for child in present), initial=0)
     shifted = [child.shifted(start) for child, start in zip(present, starts, strict=False)]
-    return _condensed(recipe, seed, recipe.joined(shifted)) if present else None
+    return _condensed(summariser, seed, summariser.joined(shifted)) if present else None
 
 
-def _condensed(recipe: Recipe, seed: tuple[int, ...], summary: Summary) -> Summary:
-    summary = recipe.condensed(summary, recipe.enough, Workers(1), np.random.default_rng(seed))
+def _condensed(summariser: Summariser, seed: tuple[int, ...], summary: Summary) -> Summary:
+    summary = summariser.condensed(
+        summary, summariser.enough, Workers(1), np.random.default_rng(seed)
+    )
     return replace(summary, rows=getattr(summary.rows, "native", summary.rows))

@@ -2,9 +2,10 @@
 
 from fewpoints.kernels.algebra import Kernel
 from fewpoints.kernels.balanced import Balanced
-from fewpoints.kernels.choice import KernelLike, resolve_kernel, resolve_split_kernel
+from fewpoints.kernels.choice import KernelLike
 from fewpoints.kernels.columnwise import BSpline, Sech, Sobolev
 from fewpoints.kernels.finite_rank import Linear, Moments, Polynomial
+from fewpoints.kernels.fitting import fit_kernel, fit_split_kernel
 from fewpoints.kernels.radial import Gaussian, InverseMultiquadric, Laplace, Matern, Wendland
 
 __all__ = [
@@ -22,6 +23,6 @@ __all__ = [
     "Sech",
     "Sobolev",
     "Wendland",
-    "resolve_kernel",
-    "resolve_split_kernel",
+    "fit_kernel",
+    "fit_split_kernel",
 ]

@@ -15,10 +15,11 @@ from fewpoints.backends import kernel_matrix
 from fewpoints.formula import Formula, Layout, Term
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples import as_points, as_positive, same_columns
+from fewpoints.stored import Storable
 from fewpoints.workers import Workers
 
 
-class Kernel:
+class Kernel(Storable):
     """A positive semidefinite kernel. A subclass states its `formula`, and is then fast everywhere.
 
     Kernels combine as ``k1 + k2``, ``k1 * k2`` and ``c * k``, also with plain functions.

@@ -32,7 +32,7 @@ _NORMAL_GAP = 0.564  # half the mean distance between two standard normal values
 _SHRINK, _SHRINK_TOTALS = 0.25, 2.0**-12
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Balanced(Kernel):
     """Balances each column's whole distribution, the columns' correlations and their joint shape.
 
@@ -48,10 +48,10 @@ class Balanced(Kernel):
     changes no MMD. The scores and weights come from the data: see `fitted_to`.
     """
 
-    features: _Features | None = field(default=None, repr=False)
+    features: BalancedFeatures | None = field(default=None, repr=False)
 
     def fitted(self, scales: Scales) -> Kernel:
-        return Balanced(_Features.of(scales)) if self.features is None else self
+        return Balanced(BalancedFeatures.of(scales)) if self.features is None else self
 
     def formula(self, layout: Layout) -> Term:
         d = 0 if self.features is None else self.features.dimension
@@ -97,7 +97,7 @@ def _joint(square: Term, lengths: Term, shape: Term, means: Term, products: Term
 
 
 @dataclass(frozen=True, eq=False)
-class _Features:
+class BalancedFeatures:
     ranks: Ranks
     standardised: Standardised
     remoteness: Ranks
@@ -123,7 +123,8 @@ class _Features:
         tails = np.sqrt(((kurtosis - 1) / 2).clip(1))  # the squares' spread, beside a normal one's
         stress = np.array([1, max(d / _FEW, 1) ** 0.5, 1])
         # The sample may lack the far values, whose share of these variances the kurtosis gives.
-        of_values = np.maximum(_variances(u), [0, np.count_nonzero(kurtosis), kurtosis.sum()])
+        least = np.array([0, np.count_nonzero(kurtosis), kurtosis.sum()])
+        of_values = np.maximum(_variances(u), least)
         weights = stress * np.array([_OF_SCORES / _variances(s), _OF_VALUES / of_values])
         remoteness = Ranks.of(lengths, lengths.std(axis=1) + 1, n_knots=32)
         return cls(

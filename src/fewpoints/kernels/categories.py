@@ -10,7 +10,6 @@ from fewpoints.arrays import Floats, scattered_rows
 from fewpoints.formula import Layout, Term, positive_part
 from fewpoints.kernels.algebra import Kernel
 from fewpoints.kernels.balanced import Balanced
-from fewpoints.kernels.choice import NAMED_KERNELS, KernelLike, unfitted_kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples.columns import CODE_STEP
 
@@ -85,21 +84,6 @@ class Mixed(Kernel):
 def is_balanced(kernel: Kernel) -> bool:
     """Whether it is the default kernel, with or without categories."""
     return isinstance(kernel.kernel if isinstance(kernel, Mixed) else kernel, Balanced)
-
-
-def with_categories(kernel: KernelLike, n_categories: int) -> KernelLike:
-    """What a caller's kernel means for rows that end in so many category codes."""
-    if not n_categories or isinstance(kernel, Mixed):
-        return kernel
-    return Mixed(unfitted_kernel(kernel), n_categories)
-
-
-def split_with_categories(split_kernel: KernelLike, n_categories: int) -> KernelLike:
-    """The same for a split kernel, unless it is derived from the target kernel."""
-    is_name = isinstance(split_kernel, str)
-    if split_kernel is None or (is_name and str(split_kernel).lower() not in NAMED_KERNELS):
-        return split_kernel
-    return with_categories(split_kernel, n_categories)
 
 
 def _unchanged(rows: Floats) -> Floats:

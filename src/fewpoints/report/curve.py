@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpoints.report.quality import Report
-from fewpoints.thinning.methods import Thinning
+from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Judge
 from fewpoints.workers import Workers
 
@@ -23,7 +23,7 @@ class Errors:
 
 
 def error_curve(
-    report: Report, problem: Thinning, judge: Judge, workers: Workers, rng: np.random.Generator
+    report: Report, problem: Problem, judge: Judge, workers: Workers, rng: np.random.Generator
 ) -> list[Errors]:
     """The report's own errors, among those from thinning again to a few other sizes."""
 
@@ -32,7 +32,8 @@ def error_curve(
         squares = own, judge.every_kth(size), judge.random(size)
         return Errors(size, *map(math.sqrt, squares))
 
+    least = len(problem.strata or ())
     sizes = {math.ceil(report.size * fraction) for fraction in _FRACTIONS} - {report.size}
-    most = min(report.n_rows - 1, max(report.size, _LARGEST_EXTRA_SIZE))
+    most = min(len(problem.points) - 1, max(report.size, _LARGEST_EXTRA_SIZE))
     own = Errors(report.size, report.mmd, report.every_kth_mmd, report.random_mmd)
-    return sorted([own, *(errors(size) for size in sorted(sizes) if size <= most)])
+    return sorted([own, *(errors(size) for size in sorted(sizes) if least <= size <= most)])

@@ -17,6 +17,7 @@ from fewpoints.samples import Sample
 from fewpoints.samples.chains import Chains
 from fewpoints.thinning.debiasing import debias
 from fewpoints.thinning.probes import Probes, by_quantity
+from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Choice, Density, Judge, judge_for, side_by_side
 from fewpoints.version import __version__
 from fewpoints.workers import Workers
@@ -27,12 +28,19 @@ _LONG = 2**17  # rows; hardly any such input could be measured exactly
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a coreset came from, so far as its sample does not say."""
-
-    source: str | None = None
+    source: str
     seed: int | None = None
     version: str = __version__
-    chains: Chains | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a report reads. For a stream, the sample is its summary."""
+
+    sample: Sample
+    problem: Problem
+    choice: Choice
+    chains: Chains | None = None  # if they are known apart from the sample
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,28 +116,28 @@ def judge_of(
 
 
 def assess(
-    sample: Sample,
-    choice: Choice,
+    evidence: Evidence,
     kernel: Kernel,
     origin: Origin,
     judge: Judge,
     workers: Workers,
     rng: np.random.Generator,
 ) -> Report:
-    size, chains = len(choice[0]), origin.chains or Chains.of(sample.rows)
+    sample, choice = evidence.sample, evidence.choice
+    size, chains = len(choice[0]), evidence.chains or Chains.of(sample.rows)
     columns, column_errors = compare_columns(sample, choice, workers)
     warnings = advice.about_divergences(chains)
     # Labels and blanks mark a table, whose order is no chain.
     is_chain = True if chains.members else False if sample.encoder.n_categories else None
     if isinstance(judge, Density):
-        draws = sample.points[:, : sample.points.shape[1] // 2]
+        draws = sample.points[:, sample.schema.values]
         weights = debias(sample.points, sample.weights, size, None, workers).weights
         probes = _probes_on_reweighted(draws, weights, choice, rng)
         errors = probes.of_columns() | probes.joint(workers, rng)
         smooth = Gaussian().fitted_to(draws)
         held = input_worth(draws, weights, smooth, len(draws), is_chain, workers)
     else:
-        probes = Probes.of(sample.points, sample.is_category, *judge.beside(choice), rng)
+        probes = Probes.of(sample.points, sample.schema.is_category, *judge.beside(choice), rng)
         errors = by_quantity(column_errors) | probes.joint(workers, rng)
         held = input_worth(
             sample.points, sample.weights, kernel, judge.n_originals, is_chain, workers
@@ -153,7 +161,7 @@ def assess(
         relative_error=math.sqrt(own / variance) if variance else 0.0,
         exact=judge.is_exact,
         measure="KSD" if isinstance(judge, Density) else "MMD",
-        source=origin.source or f"{type(sample.rows.native).__name__} in memory",
+        source=origin.source,
         seed=origin.seed,
         kernel=repr(kernel),
         version=origin.version,

@@ -1,5 +1,6 @@
 """A user's sample: plain rows for the algorithms, and the way back to the user's own type."""
 
+import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,11 +8,12 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, resampled_rows, take_rows
+from fewpoints.arrays import Floats, Integers, Points, float_chunks, resampled_rows, take_rows
 from fewpoints.samples.checks import as_sample_weight
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.rows import Rows
+from fewpoints.samples.schema import Schema
 from fewpoints.samples.selection import Names, Selection, are_names, named
 
 _LEAST_TYPICAL_ROWS, _MOST_TYPICAL_ROWS = 2**12, 2**16
@@ -43,35 +45,55 @@ class Sample:
         weights = as_sample_weight(sample_weight, len(rows))
         return cls(encoder.encode(rows, n_jobs=n_jobs), weights, rows, encoder)
 
+    @property
+    def schema(self) -> Schema:
+        counts = len(self.encoder.numeric), self.encoder.n_categories
+        rest = self.points.shape[1] - sum(counts)
+        if self.target_encoder is None:
+            return Schema(*counts, n_scores=rest)
+        return Schema(*counts, n_targets=rest, has_classes=bool(self.target_encoder.categorical))
+
     @cached_property
     def typical_points(self) -> Points:
-        """Rows to take scales from: with weights, a systematic resample."""
-        if self.weights is None:
-            return self.points
-        count = min(max(len(self.weights), _LEAST_TYPICAL_ROWS), _MOST_TYPICAL_ROWS)
-        return take_rows(self.points, resampled_rows(self.weights, count))
-
-    @property
-    def is_category(self) -> Points:
-        """For each column of `points`: numbers, then categories, and then any targets."""
-        counts = [len(self.encoder.numeric), self.encoder.n_categories]
-        has_classes = bool(self.target_encoder and self.target_encoder.categorical)
-        return np.repeat([False, True, has_classes], [*counts, self.points.shape[1] - sum(counts)])
+        return typical_points(self.points, self.weights)
 
     def take(self, indices: Integers) -> Any:
         return self.rows.take(indices)
 
-    def gradients(self, scores: Any) -> Points:
+    def take_targets(self, indices: Integers) -> Any:
+        if self.targets is None or self.target_encoder is None:
+            return None
+        if self.targets is self.rows:
+            return self.rows.take_columns(indices, self.target_encoder.names)
+        return self.targets.take(indices)
+
+    def fingerprint(self) -> str:
+        """A digest of the values and weights that are read, whichever library holds them."""
+        digest = hashlib.sha256(str(self.points.shape).encode())
+        for table in [self.points, *([] if self.weights is None else [self.weights[:, None]])]:
+            for _, chunk in float_chunks(table):
+                digest.update((chunk + 0.0).astype("<f8", copy=False).tobytes())
+        return digest.hexdigest()
+
+    def gradients(self, scores: Any, n_jobs: int | None = None) -> Points:
         """Scores, as names of the sample's columns or as an object like it, in `points`' order."""
         if self.encoder.n_categories:
             name = (*self.encoder.categorical, *self.encoder.flagged)[0]
             raise ValueError(f"Scores need numbers throughout, which column {name!r} lacks.")
         if are_names(scores):
-            return Encoder(tuple(named(scores, self.rows))).encode(self.rows)
+            return Encoder(tuple(named(scores, self.rows))).encode(self.rows, n_jobs=n_jobs)
         given = as_rows(scores, "scores", self.encoder.group)
         shares_names = given.has_names and not set(given.names).isdisjoint(self.encoder.names)
         names = self.encoder.names if shares_names else Selection().of(given)
-        return Encoder(tuple(names)).encode(given)
+        return Encoder(tuple(names)).encode(given, n_jobs=n_jobs)
+
+
+def typical_points(points: Points, weights: Floats | None) -> Points:
+    """Rows to take scales from: with weights that differ much, a systematic resample."""
+    if weights is None or (relative := weights / weights.max()).std() < relative.mean() / 4:
+        return points
+    count = min(max(len(weights), _LEAST_TYPICAL_ROWS), _MOST_TYPICAL_ROWS)
+    return take_rows(points, resampled_rows(weights, count))
 
 
 def named_in(rows: Rows, argument: object) -> list[str]:

@@ -1,6 +1,6 @@
 """Thinning data that is never held whole. These routes only feed the same algorithms."""
 
 from fewpoints.streaming.stream import Stream
-from fewpoints.streaming.summary import Recipe, Summary
+from fewpoints.streaming.summary import Summariser, Summary
 
-__all__ = ["Recipe", "Stream", "Summary"]
+__all__ = ["Stream", "Summariser", "Summary"]

@@ -1,27 +1,31 @@
 """`Stream`: thinning rows as they arrive."""
 
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from fewpoints.arrays import Seed
 from fewpoints.coreset import Coreset
-from fewpoints.kernels import KernelLike, resolve_kernel
-from fewpoints.kernels.categories import with_categories
+from fewpoints.devices import as_device
+from fewpoints.kernels import KernelLike, fit_kernel
 from fewpoints.kernels.choice import unfitted_kernel
-from fewpoints.samples import as_count, as_generator, as_positive
+from fewpoints.samples import as_generator
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows, concatenate
 from fewpoints.samples.selection import Names, Selection
-from fewpoints.streaming.summary import Recipe, Summary
-from fewpoints.thinning.methods import Weighting
+from fewpoints.settings import Settings, Weighting
+from fewpoints.stored import Savable, are_alike
+from fewpoints.streaming.summary import Summariser, Summary
 from fewpoints.workers import Workers
 
-_FORMAT = 1  # of a pickled stream
-_MOST_LOOSE_CHUNKS = 4096
+_SUMMARIES_PER_BUFFER = 4  # so that halving a full buffer twice leaves enough rows
+_SURVIVING = 0.3  # of a full buffer at most, which two halvings meet with some slack
+_MOST_LOOSE_CHUNKS, _MOST_PARTS = 4096, 64  # before they are joined, to bound their overhead
 
 
-class Stream:
+class Stream(Savable):
     """Thins rows as they arrive, in memory that grows with size x log(n).
 
     Rows wait in a buffer. When that is full it is halved twice, and the survivors move up to
@@ -40,8 +44,6 @@ class Stream:
         How many rows have arrived.
     """
 
-    _given_seed: int | None = None
-
     def __init__(
         self,
         size: int,
@@ -55,15 +57,23 @@ class Stream:
         var_names: Names = None,
         n_jobs: int | None = None,
     ) -> None:
-        unfitted_kernel(kernel)  # refuse a bad one now, not after hours of sampling
         selection = Selection(columns, exclude, group, var_names)
-        self._recipe = Recipe(
-            as_count(size, "size", 1), kernel, selection, as_positive(effort, "effort")
+        self._start(
+            Settings(size=size, kernel=kernel, effort=effort, selection=selection, n_jobs=n_jobs),
+            rng,
         )
-        self._capacity = 4 * self._recipe.enough
-        self._seed, self._n_jobs = int(as_generator(rng).integers(2**63)), n_jobs
-        self._given_seed = rng if isinstance(rng, int) else None
-        self._format, self.n_rows = _FORMAT, 0
+
+    @classmethod
+    def of(cls, settings: Settings, rng: Seed) -> Self:
+        """For the routes that feed a stream themselves."""
+        stream = cls.__new__(cls)
+        stream._start(settings, rng)
+        return stream
+
+    def _start(self, settings: Settings, rng: Seed) -> None:
+        self._settings, self.n_rows = Summariser(settings).settings, 0
+        self._seed = int(as_generator(rng).integers(2**63))
+        self._given_seed = int(rng) if isinstance(rng, Integral) else None
         self._first_row: Any = None
         self._encoder: Encoder | None = None
         self._loose: list[Any] = []  # the latest chunks, as they came
@@ -81,7 +91,7 @@ class Stream:
             return self
         if self._is_empty(chunk):
             return self
-        rows = as_rows(chunk, "chunk", self._recipe.selection.group)
+        rows = as_rows(chunk, "chunk", self._settings.selection.group)
         first_row, encoder = self._checked(rows)
         levels, done = self._tidy_levels(), 0
         while done < len(rows):
@@ -97,17 +107,24 @@ class Stream:
         """Add another stream's rows after this one's. The other stream is left as it was."""
         if not isinstance(other, Stream):
             raise TypeError(f"merge takes another Stream, not {type(other).__name__}.")
-        if other._recipe.size < self._recipe.size:
+        if other._summariser.size < self._summariser.size:
             raise ValueError(
-                f"The other stream was summarised for {other._recipe.size} rows, too few for this "
-                f"one's {self._recipe.size}; merge this one into it instead."
+                f"The other stream was summarised for {other._summariser.size} rows, too few for "
+                f"this one's {self._summariser.size}; merge this one into it instead."
             )
-        if not other.n_rows:
+        kernels = [unfitted_kernel(stream._settings.kernel) for stream in (self, other)]
+        if not are_alike(*kernels):
+            raise ValueError("The other stream has another kernel; give both the same one.")
+        if other._encoder is None:
             return self
-        group = self._recipe.selection.group
-        first_row, encoder = self._checked(
-            as_rows(other._first_row, "The other stream", group), other._encoder
-        )
+        rows = as_rows(other._first_row, "The other stream", self._summariser.group)
+        chooses_alike = are_alike(self._settings.selection, other._settings.selection)
+        first_row, encoder = self._checked(rows, other._encoder if chooses_alike else None)
+        if unshared := sorted(set(encoder.names) ^ set(other._encoder.names)):
+            raise ValueError(
+                f"Only one of the streams is thinned on column {unshared[0]!r}; give both the "
+                "same columns."
+            )
         levels = self._tidy_levels()
         for height, parts in enumerate(other._tidy_levels()):
             levels += [[]] * (height == len(levels))
@@ -120,19 +137,29 @@ class Stream:
         """The best rows so far, with indices that count arrivals. The stream is not disturbed."""
         if not self.n_rows:
             raise ValueError("The stream has no rows yet; call update first.")
-        summary = self._recipe.joined(
-            [part for parts in self._tidy_levels()[::-1] for part in parts]
-        )
-        core = self._recipe.coreset(summary, weights=weights, n_jobs=self._n_jobs, rng=self._seed)
-        return core._noting(self._given_seed, source="a stream")
+        summariser = Summariser(replace(self._settings, weights=weights))
+        summary = summariser.joined([p for parts in self._tidy_levels()[::-1] for p in parts])
+        return summariser.coreset(summary, self._seed).noting(self._given_seed, "a stream")
 
     def __repr__(self) -> str:
-        return f"<Stream of {self.n_rows:,} rows, for a coreset of {self._recipe.size:,}>"
+        return f"<Stream of {self.n_rows:,} rows, for a coreset of {self._summariser.size:,}>"
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["_format"] > _FORMAT:
-            raise ValueError("This stream was stored by a later fewpoints; upgrade to open it.")
-        vars(self).update(state)
+    def stored_fields(self) -> dict[str, Any]:
+        """With the loose chunks joined, since there may be thousands."""
+        return vars(self) | {
+            "_levels": self._tidy_levels(),
+            "_loose": [],
+            "_n_loose": 0,
+            "_room": self._room - self._n_loose,
+        }
+
+    @property
+    def _summariser(self) -> Summariser:
+        return Summariser(self._settings)
+
+    @property
+    def _capacity(self) -> int:
+        return _SUMMARIES_PER_BUFFER * self._summariser.enough
 
     def _is_like_the_first(self, chunk: Any) -> bool:
         """A check of plain arrays that is quick enough for one row at a time."""
@@ -154,12 +181,15 @@ class Stream:
 
     def _checked(self, rows: Any, encoder: Encoder | None = None) -> tuple[Any, Encoder]:
         """Refuse rows that could not be thinned with the earlier ones."""
-        selection = self._recipe.selection
+        selection = self._settings.selection
         encoder = self._encoder or encoder or Encoder.fit(rows, selection, more_to_come=True)
-        points, first_row = encoder.encode(rows, n_jobs=self._n_jobs), rows.take(np.arange(1))
+        points, first_row = (
+            encoder.encode(rows, n_jobs=self._settings.n_jobs),
+            rows.take(np.arange(1)),
+        )
         if self._first_row is None:
-            kernel = with_categories(self._recipe.kernel, encoder.n_categories)
-            resolve_kernel(kernel, points[:2]).formula_for(points[:2])
+            kernel = fit_kernel(self._settings.kernel, points[:2], encoder.n_categories)
+            kernel.formula_for(points[:2])
             return first_row, encoder
         concatenate([self._first_row, first_row], selection.group)
         return self._first_row, encoder
@@ -170,17 +200,21 @@ class Stream:
         if self._loose:
             rows = np.concatenate(self._loose)
             levels[0].append(_whole(rows, self.n_rows - len(rows), len(rows)))
-        if len(levels[0]) > 64:
-            levels[0] = [self._recipe.joined(levels[0])]
+        if len(levels[0]) > _MOST_PARTS:
+            levels[0] = [self._summariser.joined(levels[0])]
         return levels
 
     def _settle(self, levels: list[list[Summary]]) -> None:
         for height, parts in enumerate(levels):  # the list may grow meanwhile
             if sum(map(len, parts)) >= self._capacity:
-                full = self._recipe.joined(parts)
+                full = self._summariser.joined(parts)
                 rng = np.random.default_rng([self._seed, height, full.indices[-1]])
-                with Workers(self._n_jobs) as workers:
-                    survivors = self._recipe.condensed(full, int(0.3 * len(full)), workers, rng)
+                with Workers(
+                    self._settings.n_jobs, device=as_device(self._settings.device)
+                ) as workers:
+                    survivors = self._summariser.condensed(
+                        full, int(_SURVIVING * len(full)), workers, rng
+                    )
                 levels[height] = []
                 levels += [[]] * (height + 1 == len(levels))
                 levels[height + 1].append(survivors)

@@ -1,27 +1,24 @@
 """Weighted summaries: unbiased, mergeable, and much larger than the coreset that they lead to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from fewpoints import api
-from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.arrays import Floats, Integers, Points, Seed
 from fewpoints.coreset import Coreset
-from fewpoints.kernels import Kernel, KernelLike, resolve_kernel
-from fewpoints.kernels.categories import with_categories
-from fewpoints.samples import Sample
+from fewpoints.in_memory import thin_in_memory
+from fewpoints.samples import as_count
 from fewpoints.samples.kinds import concatenate, take
 from fewpoints.samples.selection import Selection
-from fewpoints.samples.targets import Task, as_targets
-from fewpoints.streaming.result import StreamedCoreset
+from fewpoints.settings import NEED_ALL_ROWS, Inputs, Settings
 from fewpoints.thinning.goal import Plan
-from fewpoints.thinning.rounding import Rounding
-from fewpoints.thinning.supervised import Labelled, Loss
+from fewpoints.thinning.posing import pose
 from fewpoints.workers import Workers
 
 _ROWS_PER_POOL = 4  # so that a summary is never the very pool that the swaps are fitted to
+_USUAL_COLUMNS = 4  # a summary's length is settled before any row is seen
 
 
 @dataclass(frozen=True)
@@ -43,20 +40,29 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How to summarise rows on the way to a coreset of `size`."""
+class Summariser:
+    """Summarises rows on the way to a coreset with these settings."""
 
-    size: int
-    kernel: KernelLike = None
-    selection: Selection = field(default_factory=Selection)
-    effort: float = 1.0
-    loss: Loss = "ridge"  # this and the task apply to summaries that have targets
-    task: Task = "auto"
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        for name in self.settings.changed(*NEED_ALL_ROWS):
+            raise ValueError(f"{name} needs all rows in memory; leave it out, or compute them.")
+        as_count(self.settings.size, "size", least=1)
+
+    @property
+    def size(self) -> int:
+        assert self.settings.size is not None
+        return self.settings.size
+
+    @property
+    def group(self) -> str:
+        return self.settings.selection.group
 
     @property
     def enough(self) -> int:
         """How many rows a summary may keep."""
-        return _ROWS_PER_POOL * Plan(self.size, 4, self.effort).pool
+        return _ROWS_PER_POOL * Plan(self.size, _USUAL_COLUMNS, self.settings.effort).pool
 
     def joined(self, parts: Sequence[Summary]) -> Summary:
         """One summary from several, whose indices already count from the same first row."""
@@ -64,7 +70,7 @@ class Recipe:
             return parts[0]
         targets = [part.targets for part in parts if part.targets is not None]
         whole = Summary(
-            concatenate([part.rows for part in parts], self.selection.group),
+            concatenate([part.rows for part in parts], self.group),
             np.concatenate([part.indices for part in parts]),
             np.concatenate([part.weights for part in parts]),
             sum(part.n_rows for part in parts),
@@ -79,61 +85,36 @@ class Recipe:
         self, summary: Summary, most: int, workers: Workers, rng: np.random.Generator
     ) -> Summary:
         """About `most` rows or fewer. Scales come from these rows, so no start can mislead."""
-        # Weights that are nearly equal would not move the scales, and resampling copies the rows.
-        weights = summary.weights if summary.weights.std() > summary.weights.mean() / 4 else None
-        sample = Sample.of(summary.rows, weights, self._selection(summary), n_jobs=workers.count)
-        summary = replace(summary, columns=sample.encoder.names if sample.rows.has_names else None)
-        points, groups = sample.points, [np.flatnonzero(summary.weights > 0)]
         if len(summary) <= most:
             return summary
-        kernel = self._kernel(sample, summary.targets is not None)
-        if summary.targets is not None:
-            y, has_classes = as_targets(summary.targets, len(points), self.task, self.size)
-            labelled = Labelled.join(points, y, has_classes, summary.weights)
-            points, groups = labelled.points, labelled.groups()
-            kernel = labelled.loss_kernel(kernel, self.loss)
-        rounding = Rounding(points, kernel, 0.5, workers, rng)
-        weights = rounding.summarise(groups, summary.weights, self.size, most)
-        kept = np.flatnonzero(weights > 0)
-        return self._cut(replace(summary, weights=weights), kept if len(kept) else np.arange(1))
-
-    def coreset(self, summary: Summary, **options: Any) -> Coreset:
-        """Thin a summary as any weighted sample is thinned, and number its rows as the input's."""
-        selection, is_whole = self._selection(summary), len(summary) == summary.n_rows
-        options |= {
-            "size": min(self.size, summary.n_rows),
-            "kernel": self.kernel,
-            "effort": self.effort,
-            "columns": selection.columns,
-            "exclude": selection.exclude,
-            "sample_weight": None if is_whole and (summary.weights == 1).all() else summary.weights,
-        }
-        if summary.targets is None:
-            core = api.thin(
-                summary.rows, group=selection.group, var_names=selection.var_names, **options
-            )
-        else:
-            core = api.thin_supervised(
-                summary.rows, summary.targets, loss=self.loss, task=self.task, **options
-            )
-        return (
-            core if is_whole else StreamedCoreset.renumbering(core, summary.indices, summary.n_rows)
+        if not summary.weights.any():
+            return self._cut(summary, np.arange(1))
+        inputs = Inputs(summary.rows, summary.weights, y=summary.targets)
+        sample, problem = pose(inputs, self._settings_for(summary), workers)
+        weights = problem.summarise(self.size, most, workers, rng)
+        columns = sample.encoder.names if sample.rows.has_names else None
+        return self._cut(
+            replace(summary, weights=weights, columns=columns), np.flatnonzero(weights)
         )
 
-    def _selection(self, summary: Summary) -> Selection:
-        if summary.columns is None:
-            return self.selection
-        return Selection(list(summary.columns), group=self.selection.group)
+    def coreset(self, summary: Summary, seed: Seed) -> Coreset:
+        """Thin a summary as any weighted sample is thinned, and number its rows as the input's."""
+        is_whole = len(summary) == summary.n_rows
+        weights = None if is_whole and (summary.weights == 1).all() else summary.weights
+        inputs = Inputs(summary.rows, weights, y=summary.targets)
+        core = thin_in_memory(inputs, self._settings_for(summary), seed)
+        return core if is_whole else core.of_summary(summary.indices, summary.n_rows)
 
-    def _kernel(self, sample: Sample, is_supervised: bool) -> Kernel:
-        kernel = "gaussian" if self.kernel is None and is_supervised else self.kernel
-        kernel = with_categories(kernel, sample.encoder.n_categories)
-        return resolve_kernel(kernel, sample.typical_points)
+    def _settings_for(self, summary: Summary) -> Settings:
+        settings = replace(self.settings, size=min(self.size, summary.n_rows))
+        if summary.columns is None:
+            return settings
+        return replace(settings, selection=Selection(list(summary.columns), group=self.group))
 
     def _cut(self, summary: Summary, places: Integers) -> Summary:
         return replace(
             summary,
-            rows=take(summary.rows, places, self.selection.group),
+            rows=take(summary.rows, places, self.group),
             indices=summary.indices[places],
             weights=summary.weights[places],
             targets=None if summary.targets is None else summary.targets[places],

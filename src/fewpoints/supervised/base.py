@@ -29,7 +29,8 @@ from fewpoints.limits import require_memory
 from fewpoints.samples import as_count, as_generator, as_sample_weight, as_size
 from fewpoints.samples.targets import Task
 from fewpoints.samples.tensors import device_for
-from fewpoints.streaming import Recipe
+from fewpoints.settings import Settings
+from fewpoints.stored import Savable
 from fewpoints.supervised.partitioned import Partitions, by_partition, checked_features
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.validation import descend
@@ -44,7 +45,7 @@ _FLOATS = [np.float64, np.float32]
 _BANDWIDTH_STEP = math.sqrt(2)
 
 
-class ThinnedEstimator(BaseEstimator):
+class ThinnedEstimator(Savable, BaseEstimator):
     size: Size
     kernel: KernelLike
     random_state: RandomState
@@ -92,8 +93,9 @@ class ThinnedEstimator(BaseEstimator):
         targets, weights = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         task: Task = "classification" if is_classifier(self) else "regression"
         size = _n_centres(self.size, sum(count_rows(X)) if self.size == "sqrt" else _MANY_ROWS)
-        recipe = Recipe(max(size, _LEAST_SUMMARISED_SIZE), self._unfitted_kernel(), task=task)
-        summary = summarise(recipe, x, targets, weights, rng)
+        size = max(size, _LEAST_SUMMARISED_SIZE)
+        settings = Settings(size=size, kernel=self._unfitted_kernel(), task=task)
+        summary = summarise(settings, x, targets, weights, rng)
         rows = self._weighted(summary.rows, summary.targets, summary.weights)
         validate_data(
             self, X._meta if hasattr(X, "columns") else summary.rows, skip_check_array=True

@@ -10,10 +10,11 @@ from fewpoints.arrays import Floats, Integers, Points, take_rows
 from fewpoints.backends import kernel_basis
 from fewpoints.backends.base import Residuals
 from fewpoints.kernels import Kernel
+from fewpoints.settings import Loss, Settings
 from fewpoints.supervised.partitioned import Partitions
 from fewpoints.thinning.imbalance import weights_on
-from fewpoints.thinning.rounding import Rounding
-from fewpoints.thinning.supervised import Labelled, Loss
+from fewpoints.thinning.problem import Problem
+from fewpoints.thinning.supervised import Labelled
 from fewpoints.workers import Workers
 
 
@@ -92,25 +93,22 @@ class Training:
     ) -> Self:
         if size >= len(self):
             return self
-        labelled = self._labelled()
-        size = max(size, len(labelled.groups()))
-        rows, shares = labelled.thin(size, labelled.loss_kernel(kernel, loss), workers, rng)
+        problem = self._problem(kernel, loss)
+        rows, shares = problem.run(max(size, len(problem.strata or ())), workers, rng)
         rows, places = np.unique(rows, return_inverse=True)
         return self.take(rows, weights_on(places, len(rows), shares * self.total))
 
-    def _labelled(self) -> Labelled:
+    def _problem(self, kernel: Kernel, loss: Loss) -> Problem:
         y = self.y if self.classes is None else self.classes[:, None]
         weights = self.weights if self.weights is not None and np.ptp(self.weights) else None
-        return Labelled.join(self.x, y, self.classes is not None, weights)
+        labelled = Labelled.join(self.x, y, self.classes is not None, weights)
+        return labelled.problem(kernel, Settings(loss=loss))
 
     def halved(self, most: int, kernel: Kernel, workers: Workers, rng: np.random.Generator) -> Self:
         """An unbiased summary of the ridge loss, with at most `most` rows and no swaps."""
         if len(self) <= most:
             return self
-        labelled = self._labelled()
-        rounding = Rounding(
-            labelled.points, labelled.loss_kernel(kernel, "ridge"), 0.5, workers, rng
-        )
-        weights = rounding.summarise(labelled.groups(), self.row_weights, most // 16, most)
+        problem = replace(self._problem(kernel, "ridge"), sample_weight=self.row_weights)
+        weights = problem.summarise(most // 16, most, workers, rng)
         kept = np.flatnonzero(weights)
         return self.take(kept, weights[kept])

@@ -10,12 +10,12 @@ from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.imbalance import NormEstimator, merged, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
 from fewpoints.thinning.swapping import Slots, anneal, best_candidate
-from fewpoints.thinning.target import Target, copies_before
+from fewpoints.thinning.tally import Tally, copies_before
 
 _DETAIL = 64  # of the estimates that choose among starts too large to be measured
 
 
-def thin_auto(rounding: Rounding, target: Target, goal: Goal, plan: Plan) -> Integers:
+def thin_auto(rounding: Rounding, target: Tally, goal: Goal, plan: Plan) -> Integers:
     """Ascending row numbers, with each value as often as its share, rounded up or down."""
     size = plan.size
     rounding = replace(rounding, is_final=not plan.swaps_all)

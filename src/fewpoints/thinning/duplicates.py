@@ -4,7 +4,6 @@ import numpy as np
 
 from fewpoints.arrays import Integers, Points, spans, take_rows
 from fewpoints.backends import sorted_row_keys
-from fewpoints.devices import DevicePoints
 from fewpoints.workers import Workers
 
 
@@ -36,8 +35,8 @@ def _alike(
 
 
 def _equal(points: Points, rows: Integers, others: Integers, workers: Workers) -> Points:
-    if isinstance(points, DevicePoints):
-        return (points.tensor[rows] == points.tensor[others]).all(dim=1).cpu().numpy()
+    if own_way := getattr(points, "are_equal", None):
+        return own_way(rows, others)
     equal = np.ones(len(rows), bool)
 
     def compare(span: slice) -> None:

@@ -14,6 +14,11 @@ from fewpoints.thinning.rounding import Masses
 from fewpoints.workers import Workers
 
 _LEAST_POOL, _MOST_POOL, _MOST_POOL_EVER = 3072, 24576, 2**18
+_POOL_PER_ROW, _LEAST_POOL_PER_ROW = 24, 4  # beyond which the pool's own error hardly shows
+_FEW = 3  # columns; in so few, swaps come so close to the pool that it must be twice as large
+_PASSES, _LEAST_PASSES = ((_FEW, 14), (16, 12), (math.inf, 8)), 3  # up to so many columns
+# Powers of the effort. Passes shrink again as the pool grows, so time is about proportional to it.
+_POOL_GROWTH, _PASS_GROWTH = 0.55, 1.2
 _WIDE, _MOST_WIDE_POOL = 80, 2**14  # beyond so many columns, swaps need a matrix that can be stored
 # The sizes up to which every slot is swapped. That takes about a second at either.
 _LARGEST_SWAP, _LARGEST_BALANCED_SWAP = 4096, 1024
@@ -31,6 +36,11 @@ class Goal:
     def kernel(self) -> Kernel:
         first, *rest = (part for part in (self.toward, self.stein) if part is not None)
         return sum(rest, first)
+
+    @property
+    def measure(self) -> Kernel:
+        """The kernel that a result is judged by. A tie to the sample only guides the search."""
+        return self.stein or self.kernel
 
     def embedding(
         self,
@@ -72,7 +82,10 @@ class Plan:
     @property
     def pool(self) -> int:
         """The most rows in the pool."""
-        return max(int(min(self._usual_pool * self.effort**0.55, _MOST_POOL_EVER)), 4 * self.size)
+        return max(
+            int(min(self._usual_pool * self.effort**_POOL_GROWTH, _MOST_POOL_EVER)),
+            _LEAST_POOL_PER_ROW * self.size,
+        )
 
     @property
     def swaps_all(self) -> bool:
@@ -91,11 +104,11 @@ class Plan:
         return self.pool * self.moving // self.size
 
     def passes(self, pool: int) -> int:
-        usual = 14 if self.d <= 3 else 12 if self.d <= 16 else 8
+        usual = next(passes for d, passes in _PASSES if self.d <= d)
         share = min(self._usual_pool / pool, 1) * (self.moving / self.size) ** 0.5
-        return max(round(usual * self.effort**1.2 * share), 3)
+        return max(round(usual * self.effort**_PASS_GROWTH * share), _LEAST_PASSES)
 
     @property
     def _usual_pool(self) -> int:
         most = _MOST_WIDE_POOL if self.d > _WIDE else _MOST_POOL
-        return min(max((48 if self.d <= 3 else 24) * self.size, _LEAST_POOL), most)
+        return min(max(_POOL_PER_ROW * (2 if self.d <= _FEW else 1) * self.size, _LEAST_POOL), most)

@@ -13,7 +13,7 @@ from fewpoints.kernels import Kernel
 from fewpoints.kernels.stein import Stein
 from fewpoints.thinning.imbalance import NormEstimator, merged, squared_norm, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
-from fewpoints.thinning.target import Target
+from fewpoints.thinning.tally import Tally
 from fewpoints.workers import Workers
 
 Choice: TypeAlias = tuple[Integers, Floats]  # rows and their weights
@@ -51,7 +51,7 @@ class Reference:
         rough: bool = False,
     ) -> None:
         self._points, self._kernel, self._workers = points, kernel, workers
-        self._whole = Target.of(points, weights, size, workers, rng)
+        self._whole = Tally.of(points, weights, size, workers, rng)
         self._is_weighted = weights is not None
         totals = np.bincount(self._whole.first, weights)
         self._rows = np.flatnonzero(totals > 0)

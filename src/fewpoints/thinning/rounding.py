@@ -14,19 +14,21 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans
 from fewpoints.backends import KernelMatrix, kernel_matrix
+from fewpoints.backends.chunks import Chunking, chunking
 from fewpoints.devices import beside, namespace, nonzero, on_host
 from fewpoints.kernels import Kernel
 from fewpoints.kernels.categories import is_balanced
 from fewpoints.thinning.halving import balance
-from fewpoints.thinning.target import Target, whole_counts
+from fewpoints.thinning.tally import Tally, whole_counts
 from fewpoints.workers import Workers
 
-CHUNK = 2**15  # rows whose features are held at once, while the steps are still small
-_VALUES_PER_CHUNK = 2**19  # wide rows come in shorter chunks, which stay in the cache
-_VALUES_ON_A_GPU = 2**26
-_ROUNDS_PER_CHUNK = 3
-_SMALL_STEPS_PER_UNIT = 16
-_SWEEPS = 8
+_ROUNDS_PER_CHUNK = 3  # after which the survivors of all chunks meet again
+_SMALL_STEPS_PER_UNIT = 16  # coarser steps need all rows side by side, or the chunks' errors show
+_LEAST_PER_GROUP = 64  # rows of a summary, so that a rare class still has some to choose from
+_SWEEPS = 8  # of descent, which has nearly always settled by then
+# Pairs in a block. Its cost is quadratic in them, and is spent where the steps are large.
+_SHORTEST_BLOCK, _LONGEST_BLOCK, _PAIRS_FOR_WHOLE_STEPS = 32, 256, 4096
+_FINAL_WORK = 2**29  # kernel values for a last round whose result few swaps will mend
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Masses:
     step: int  # of the next round
 
     @classmethod
-    def of(cls, target: Target, size: int) -> Self:
+    def of(cls, target: Tally, size: int) -> Self:
         """The distinct rows of a sample, on their way to `size` output rows."""
         rows, unit = target.distinct, target.total
         counts = target.counts[rows]
@@ -77,16 +79,17 @@ class Rounding:
     delta: float
     workers: Workers
     rng: np.random.Generator
-    is_final: bool = False  # no swaps will follow, so the last rounds deserve long blocks
+    is_final: bool = False  # few swaps will follow, so the last rounds deserve long blocks
 
     @property
-    def _chunk(self) -> int:
-        return CHUNK if self.workers.device is None else _VALUES_ON_A_GPU // self.points.shape[1]
+    def _chunking(self) -> Chunking:
+        return chunking(self.points.shape[1], is_balanced(self.kernel), self.workers)
 
     def condense(self, masses: Masses, most: int = 0) -> Masses:
         """Make rounds until at most `most` rows hold mass, or every mass is whole."""
         while (
-            len(masses) > max(self._chunk, most) and masses.steps_per_unit >= _SMALL_STEPS_PER_UNIT
+            len(masses) > max(self._chunking.threshold, most)
+            and masses.steps_per_unit >= _SMALL_STEPS_PER_UNIT
         ):
             masses = self._condense_in_chunks(masses, most)
         return masses if len(masses) <= most else self._condense_together(masses, most)
@@ -100,7 +103,7 @@ class Rounding:
         kept = np.zeros(len(weights))
         for group in groups:
             share = len(group) / len(weights)
-            own_size, own_most = max(int(size * share), 1), max(int(most * share), 64)
+            own_size, own_most = max(int(size * share), 1), max(int(most * share), _LEAST_PER_GROUP)
             rows, own = self._summarise(group, weights[group], own_size, own_most)
             kept[rows] = own
         return kept
@@ -123,19 +126,14 @@ class Rounding:
         surplus = (len(masses) - 1) // max(most, 1)
         useful = min(surplus, masses.steps_per_unit // _SMALL_STEPS_PER_UNIT).bit_length()
         rounds = min(useful, _ROUNDS_PER_CHUNK)
-        length = min(CHUNK, max(_VALUES_PER_CHUNK // self.points.shape[1], 2048))
-        length //= 2 if is_balanced(self.kernel) else 1  # it has several times the features
-        on_gpu = self.workers.device is not None
-        chunks = spans(len(masses), self._chunk if on_gpu else length)
+        chunks = spans(len(masses), self._chunking.length)
         seeds = self.rng.integers(2**63, size=len(chunks))
 
         def condense(i: int) -> Masses:
             alone = replace(self, workers=self.workers.alone(), rng=np.random.default_rng(seeds[i]))
             return alone._condense_together(masses[chunks[i]], rounds=rounds)
 
-        parts = (self.workers.alone() if on_gpu else self.workers).map(
-            condense, range(len(chunks)), "Halving"
-        )
+        parts = self._chunking.workers.map(condense, range(len(chunks)), "Halving")
         rows, mass = np.hstack([p.rows for p in parts]), np.hstack([p.mass for p in parts])
         return Masses(rows, mass, masses.unit, masses.step << rounds)
 
@@ -166,8 +164,8 @@ class Rounding:
 
     def _pairs_per_block(self, n_pairs: int, steps_per_unit: int) -> int:
         """Early rounds move little mass, so short blocks are enough for them."""
-        usual = min(max(4096 // steps_per_unit, 32), 256)
-        return max(usual, 2**29 // n_pairs // steps_per_unit**2) if self.is_final else usual
+        usual = min(max(_PAIRS_FOR_WHOLE_STEPS // steps_per_unit, _SHORTEST_BLOCK), _LONGEST_BLOCK)
+        return max(usual, _FINAL_WORK // n_pairs // steps_per_unit**2) if self.is_final else usual
 
 
 def directions(

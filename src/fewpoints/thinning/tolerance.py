@@ -10,9 +10,9 @@ from statistics import geometric_mean
 import numpy as np
 
 from fewpoints.arrays import resampled_rows, scattered_rows
-from fewpoints.kernels.categories import Mixed, is_balanced
-from fewpoints.thinning.methods import Thinning
+from fewpoints.kernels.categories import is_balanced
 from fewpoints.thinning.probes import Probes
+from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Choice, Judge, Reference, judge_for
 from fewpoints.workers import Workers
 
@@ -45,7 +45,7 @@ class _Trial:
 
 
 def thin_to_tolerance(
-    problem: Thinning, tolerance: float, workers: Workers, rng: np.random.Generator
+    problem: Problem, tolerance: float, workers: Workers, rng: np.random.Generator
 ) -> Choice:
     """Predict the size from cheap pilots, and then correct it: nearly always in two full runs."""
     n_rows = len(problem.points)
@@ -78,7 +78,7 @@ def thin_to_tolerance(
 
 
 def _pilots(
-    problem: Thinning, error: float, workers: Workers, rng: np.random.Generator
+    problem: Problem, error: float, workers: Workers, rng: np.random.Generator
 ) -> tuple[_Trial, float]:
     """Thin small parts of the sample to growing sizes: the last try, and the error's rate."""
 
@@ -101,22 +101,20 @@ def _pilots(
     return last, rate
 
 
-def _judge(problem: Thinning, most: int, workers: Workers, rng: np.random.Generator) -> Judge:
-    kernel, size = problem.goal.stein or problem.goal.kernel, max(most // _REFERENCE_PER_ROW, 1)
+def _judge(problem: Problem, most: int, workers: Workers, rng: np.random.Generator) -> Judge:
+    kernel, size = problem.goal.measure, max(most // _REFERENCE_PER_ROW, 1)
     return judge_for(
         problem.points, problem.sample_weight, kernel, size, most, workers, rng, rough=True
     )
 
 
 def _try(
-    problem: Thinning, size: int, judge: Judge, workers: Workers, rng: np.random.Generator
+    problem: Problem, size: int, judge: Judge, workers: Workers, rng: np.random.Generator
 ) -> _Trial:
     choice = problem.run(size, workers, rng)
     square, variance = judge.squared_error(choice), judge.variance(choice)
     errors = [square / variance if variance else 0.0]
-    if isinstance(judge, Reference) and is_balanced(kernel := problem.goal.kernel):
-        d = problem.points.shape[1]
-        is_category = np.arange(d) >= d - (kernel.n_categories if isinstance(kernel, Mixed) else 0)
-        probes = Probes.of(problem.points, is_category, *judge.beside(choice), rng)
+    if isinstance(judge, Reference) and is_balanced(problem.goal.kernel):
+        probes = Probes.of(problem.points, problem.schema.is_category, *judge.beside(choice), rng)
         errors += [*probes.of_columns().values(), *probes.joint(workers, rng).values()]
     return _Trial(size, math.sqrt(max(errors)), choice)

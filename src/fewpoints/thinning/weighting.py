@@ -19,7 +19,7 @@ from fewpoints.kernels import Kernel
 from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.imbalance import merged, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
-from fewpoints.thinning.target import Target
+from fewpoints.thinning.tally import Tally
 from fewpoints.workers import Workers
 
 _TARGET_PER_CANDIDATE = 16  # optimised weights can tell a pool from the input it stands for
@@ -29,7 +29,7 @@ _ROUNDS, _TRIED_IN_A_ROUND = 4, 4096
 
 
 def optimise_weights(
-    rounding: Rounding, target: Target, start: Integers, goal: Goal, plan: Plan, *, signed: bool
+    rounding: Rounding, target: Tally, start: Integers, goal: Goal, plan: Plan, *, signed: bool
 ) -> tuple[Integers, Floats]:
     """Ascending rows, as many as `start` has at most, and weights that do no worse than its."""
     points, workers, size = rounding.points, rounding.workers, len(start)

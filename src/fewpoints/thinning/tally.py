@@ -12,7 +12,7 @@ from fewpoints.workers import Workers
 
 
 @dataclass(frozen=True)
-class Target:
+class Tally:
     first: Integers  # for each row that has weight, the first such row with the same values
     counts: Integers  # for each first copy, the count of all its copies; zero for other rows
     row_counts: Integers | None  # each row's own count; None if they are all 1

@@ -1,0 +1,84 @@
+"""Every option of a thinning, validated once. An option is honoured or refused, never ignored."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from fewpoints.kernels import KernelLike
+from fewpoints.kernels.choice import unfitted_kernel
+from fewpoints.samples import Selection, as_count, as_positive, as_probability, check_choice
+from fewpoints.samples.targets import Task
+
+Method = Literal["auto", "kt", "compress++", "stein"]
+Weighting = Literal["equal", "simplex", "signed"]
+Loss = Literal["ridge", "smoothing"]
+
+NEED_ALL_ROWS = ("tolerance", "method", "split_kernel")  # so no stream or cluster can honour them
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a caller gives for each row. All but the sample may instead name columns of it."""
+
+    sample: Any
+    sample_weight: Any = None
+    scores: Any = None
+    y: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See `thin` and `thin_supervised`."""
+
+    size: int | None = None
+    tolerance: float | None = None
+    kernel: KernelLike = None
+    split_kernel: KernelLike = None
+    method: Method = "auto"
+    g: int = 4
+    delta: float = 0.5
+    effort: float = 1.0
+    weights: Weighting = "equal"
+    loss: Loss = "ridge"
+    task: Task = "auto"
+    selection: Selection = field(default_factory=Selection)
+    device: object = None
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"method": Method, "weights": Weighting, "loss": Loss, "task": Task}
+        for name, allowed in choices.items():
+            check_choice(getattr(self, name), allowed, name)
+        unfitted_kernel(self.kernel)  # refuse a bad one now, not after hours of sampling
+        checked: dict[str, object] = {
+            "g": as_count(self.g, "g"),
+            "delta": as_probability(self.delta, "delta"),
+            "effort": as_positive(self.effort, "effort"),
+        }
+        if self.size is not None:
+            checked["size"] = as_count(self.size, "size", least=-math.inf)
+        if self.tolerance is not None:
+            checked["tolerance"] = as_probability(self.tolerance, "tolerance")
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        self._refuse_what_would_be_ignored()
+
+    def changed(self, *names: str) -> list[str]:
+        """Those of these options that are not at their defaults."""
+        return [
+            f.name for f in fields(self) if f.name in names and getattr(self, f.name) != f.default
+        ]
+
+    def _refuse_what_would_be_ignored(self) -> None:
+        if self.size is not None and self.tolerance is not None:
+            raise ValueError("Give size or tolerance, not both.")
+        is_published = self.method != "auto" and self.weights == "equal"
+        unused = {
+            "g": self.method != "compress++",
+            "effort": is_published,
+            "delta": is_published and self.method == "stein",
+        }
+        for name in self.changed(*unused):
+            if unused[name]:
+                raise ValueError(f'method="{self.method}" has no use for {name}; leave it out.')

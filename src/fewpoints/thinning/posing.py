@@ -1,0 +1,77 @@
+"""From what a caller passed to a sample, and the problem of thinning it."""
+
+from dataclasses import replace
+
+from fewpoints.kernels import fit_kernel, fit_split_kernel
+from fewpoints.kernels.stein import Stein
+from fewpoints.samples import Encoder, Sample, as_rows, as_size
+from fewpoints.samples.sample import named_in
+from fewpoints.samples.scores import join_scores, refuse_implausible_scores
+from fewpoints.samples.targets import Targets, as_targets
+from fewpoints.settings import Inputs, Settings
+from fewpoints.thinning.debiasing import debias
+from fewpoints.thinning.goal import Goal
+from fewpoints.thinning.problem import Problem
+from fewpoints.thinning.supervised import Labelled
+from fewpoints.workers import Workers
+
+
+def pose(inputs: Inputs, settings: Settings, workers: Workers) -> tuple[Sample, Problem]:
+    _check_method(inputs, settings)
+    rows = as_rows(inputs.sample, "sample" if inputs.y is None else "X", settings.selection.group)
+    targets = None if inputs.y is None else Targets.of(inputs.y, rows)
+    reserved = targets.names if targets and targets.is_in_x else named_in(rows, inputs.scores)
+    sample = Sample.of(
+        rows, inputs.sample_weight, settings.selection, reserved=reserved, n_jobs=workers.count
+    )
+    size = as_size(settings.size, len(sample.points))
+    if targets is not None:
+        return _for_a_loss(sample, targets, size, settings)
+    if inputs.scores is not None:
+        joined = join_scores(sample.points, sample.gradients(inputs.scores, workers.count))
+        return _for_a_density(replace(sample, points=joined), size, settings, workers)
+    typical = sample.typical_points, sample.schema.n_categories
+    kernel = fit_kernel(settings.kernel, *typical)
+    split = fit_split_kernel(settings.split_kernel, kernel, *typical)
+    return sample, Problem(
+        sample.points, sample.weights, Goal(kernel), split, sample.schema, settings
+    )
+
+
+def _for_a_loss(
+    sample: Sample, targets: Targets, size: int, settings: Settings
+) -> tuple[Sample, Problem]:
+    values, has_classes = as_targets(targets.values(), len(sample.points), settings.task, size)
+    labelled = Labelled.join(sample.points, values, has_classes, sample.weights)
+    on_features = "gaussian" if settings.kernel is None else settings.kernel
+    kernel = fit_kernel(on_features, sample.typical_points, sample.schema.n_categories)
+    encoder = Encoder(targets.names, categorical=targets.names if has_classes else ())
+    sample = replace(sample, points=labelled.points, targets=targets.rows, target_encoder=encoder)
+    return sample, replace(labelled.problem(kernel, settings), schema=sample.schema)
+
+
+def _for_a_density(
+    sample: Sample, size: int, settings: Settings, workers: Workers
+) -> tuple[Sample, Problem]:
+    refuse_implausible_scores(sample.points)
+    is_published = settings.method != "auto" and settings.weights == "equal"
+    if is_published and getattr(settings.kernel, "bandwidth", None):
+        stein, shares, anchor = Stein.fitted_on(settings.kernel, sample.points), None, None
+    else:
+        stein, shares, anchor = debias(
+            sample.points, sample.weights, size, settings.kernel, workers
+        )
+    goal = Goal(anchor if settings.method == "auto" else None, stein)
+    return sample, Problem(sample.points, shares, goal, goal.kernel, sample.schema, settings)
+
+
+def _check_method(inputs: Inputs, settings: Settings) -> None:
+    method, has_scores = settings.method, inputs.scores is not None
+    if inputs.sample_weight is not None and method != "auto":
+        raise ValueError(f'method="{method}" takes no sample_weight; use method="auto".')
+    if method == "stein" and not has_scores:
+        raise ValueError('method="stein" needs scores, the gradients of the log density.')
+    if has_scores and method == "compress++":
+        raise ValueError('method="compress++" takes no scores; use "auto", "stein" or "kt".')
+    if has_scores and settings.split_kernel is not None:
+        raise ValueError("With scores the Stein kernel splits too; leave split_kernel out.")

@@ -1,0 +1,82 @@
+"""What each released format stored must go on opening, and answering as it did."""
+
+import gzip
+import json
+import pickle
+from pathlib import Path
+
+import freeze
+import numpy as np
+import pytest
+
+import fewpoints as fp
+
+HERE = Path(__file__).parent
+FILES = sorted([*HERE.glob("format_*/*.pickle.gz"), *HERE.glob("format_*/*.fewpoints")])
+
+
+def opened(path):
+    if path.suffix == ".fewpoints":
+        return fp.load(path)
+    return pickle.loads(gzip.decompress(path.read_bytes()))
+
+
+def check(value, answers):
+    queries = np.array(answers.get("queries", []))
+    if "predictions" in answers:
+        assert value.predict(queries).tolist() == pytest.approx(answers["predictions"], abs=1e-4)
+    elif "gram" in answers:
+        np.testing.assert_allclose(value(queries, queries), answers["gram"], atol=1e-9)
+    elif "indices" in answers:
+        assert [value.indices.tolist(), value.weights.tolist(), value.columns] == [
+            *answers.values()
+        ]
+        assert (len(value.points), value.n_rows) == (len(value), 600)
+    else:
+        points = value.coreset().points
+        means = points.mean(axis=0) if isinstance(points, np.ndarray) else [points["a"].mean()]
+        np.testing.assert_allclose(means, answers["means"], atol=0.1)
+        assert value.update(points).n_rows == answers["n_rows"] + len(points)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_it_opens_whole_and_can_be_stored_again(path, tmp_path):
+    name, value = path.name.split(".")[0], opened(path)
+    answers = json.loads((path.parent / "expected.json").read_text())[name]
+    check(pickle.loads(pickle.dumps(value)), answers)
+    if hasattr(value, "save"):
+        value.save(tmp_path / "again.fewpoints")
+        check(fp.load(tmp_path / "again.fewpoints"), answers)
+    if isinstance(value, fp.Coreset):
+        has_sample = path.parent.name == "format_1"
+        whole = value if has_sample else value.with_sample(**freeze.INPUTS[name])
+        assert whole.report().n_rows == 600
+    check(value, answers)
+
+
+def test_every_format_is_there():
+    assert {path.parent.name for path in FILES} == {"format_1", "format_2"}
+
+
+@pytest.mark.parametrize("name", ["streamed", "supervised", "scores"])
+def test_other_coresets_of_format_1_still_draw_themselves(name):
+    core = pickle.loads(gzip.decompress((HERE / "format_1" / f"{name}.gz").read_bytes()))
+    assert type(core) is fp.Coreset
+    assert f"Kept 9 of {'50,000' if name == 'streamed' else '200'} rows" in core.to_html()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(core)).points, core.points)
+
+
+def test_a_small_stream_of_format_1():
+    """It is Stream(9, 2 * Gaussian(), 0) after the arrays [[0, 1], [2, 3]] and [[4, 5]]."""
+    stream = pickle.loads((HERE / "format_1" / "stream_small.pickle").read_bytes())
+    assert stream.update(np.array([[6, 7]])).coreset().points.ravel().tolist() == [*range(8)]
+
+
+def test_the_samplers_state_of_format_1():
+    torch = pytest.importorskip("torch")
+    from fewpoints.torch import BalancedSampler
+
+    sampler = BalancedSampler(range(20))
+    sampler.load_state_dict(torch.load(HERE / "format_1" / "sampler.pt"))
+    expected = json.loads((HERE / "format_1" / "expected.json").read_text())
+    assert list(sampler) == expected["sampler"]["next_order"]
