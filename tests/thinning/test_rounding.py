@@ -54,7 +54,7 @@ def test_every_value_gets_its_share_rounded_up_or_down(counts, fraction):
 
 @pytest.mark.parametrize(("size", "chunk"), [(2, 8), (7, 999), (40, 999)])
 def test_rounding_is_unbiased(monkeypatch, size, chunk):
-    monkeypatch.setattr(rounding, "CHUNK", chunk)
+    monkeypatch.setattr("fewpoints.backends.chunks.CHUNK", chunk)
     counts = np.random.default_rng(0).integers(1, 6, size=21)
     x = np.repeat(np.random.default_rng(1).standard_t(2, size=(21, 2)), counts, axis=0)
     mean = np.mean([rounded(x, size, seed) for seed in range(600)], axis=0)[

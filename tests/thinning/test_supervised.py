@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fewpoints as fp
-from fewpoints.thinning.supervised import apportion
+from fewpoints.thinning.problem import apportion
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(4096, 2))
