@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fewpoints.files.source import Kind
+from fewpoints.samples.cells import CellType
 
 VALUES = [[0.5, -12.25, 3], [1.75, 0.125, 8], [-2.5, 1e-5, 4], [7.25, 40.5, 1]]
 BODY = "0.5,-12.25,3\n1.75,0.125,8\n-2.5,1e-05,4\n7.25,40.5,1\n"
@@ -35,7 +35,7 @@ def read(saved):
     def read(contents, **options):
         table = saved(contents, **options)
         kinds = table.choose()
-        values = table.values(kinds).select([n for n in kinds if kinds[n] == Kind.NUMBER])
+        values = table.values(kinds).select([n for n in kinds if kinds[n] == CellType.NUMBER])
         return values.column_names, [list(row.values()) for row in values.to_pylist()]
 
     return read

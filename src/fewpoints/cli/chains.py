@@ -30,9 +30,9 @@ def chains_in(table: Table, in_memory: bool) -> Chains:
 def _chains_in(source: Source, in_memory: bool) -> Chains:
     patterns = [DIVERGENT, CHAIN] if in_memory else [DIVERGENT]
     names = [name for name in source.names if any(p.fullmatch(name) for p in patterns)]
-    if not (kinds := source.kinds(names) if names else {}):
-        return Chains({}, source.n_divergent)
     file = Table([source])
+    if not (kinds := file.kinds(names)):
+        return Chains({}, source.n_divergent)
     batches = [file.values(kinds)] if in_memory else file.batches(kinds)
     found = [Chains.of(as_rows(as_sample(batch, kinds))) for batch in batches if len(batch)]
     n_divergent = max(sum(part.n_divergent for part in found), source.n_divergent)

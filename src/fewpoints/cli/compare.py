@@ -10,9 +10,10 @@ from typer import Argument, Option
 from fewpoints.cli.options import Command, as_sample, expanded, listed, split_names
 from fewpoints.discrepancy import two_sample_test
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, write_together
-from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.source import Kinds
 from fewpoints.files.table import Table
 from fewpoints.names import matching
+from fewpoints.samples.cells import CellType, stored_type
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.selection import Selection
 
@@ -44,8 +45,9 @@ class Compare(Command):
         check_outputs([self.json], [*first, *second])
         with self.open(first) as a, self.open(second) as b:
             kinds, other_kinds = self._kinds(a, b), self._kinds(b, a)
-            _check_alike(kinds, other_kinds)
+            _check_same_names(kinds, other_kinds)
             x, y = as_sample(a.values(kinds), kinds), as_sample(b.values(other_kinds), other_kinds)
+        _check_same_kinds(x, y)
         are_chains = (
             a.is_chain or b.is_chain if self.autocorrelated is None else self.autocorrelated
         )
@@ -98,12 +100,18 @@ class Compare(Command):
         return table.choose(self.included(table), [*excluded.intersection(table.names)], as_text)
 
 
-def _check_alike(first: Kinds, second: Kinds) -> None:
+def _check_same_names(first: Kinds, second: Kinds) -> None:
     if unshared := sorted(set(first) ^ set(second)):
         raise ValueError(
             f"Only one side has column {unshared[0]!r}. "
             "Choose what to compare with --columns or --exclude."
         )
-    for name in first:
-        if (first[name] == Kind.TEXT) != (second[name] == Kind.TEXT):
-            raise ValueError(f"Column {name!r} is text on one side only; give --categorical.")
+
+
+def _check_same_kinds(first: object, second: object) -> None:
+    def text_in(sample: object) -> set[str]:
+        fields = getattr(sample, "schema", ())
+        return {field.name for field in fields if stored_type(field.type) == CellType.TEXT}
+
+    for name in sorted(text_in(first) ^ text_in(second)):
+        raise ValueError(f"Column {name!r} is text on one side only; give --categorical.")

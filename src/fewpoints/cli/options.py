@@ -3,25 +3,28 @@
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import pyarrow as pa
 from typer import Option
 
 from fewpoints.arrays import Floats
 from fewpoints.files.arrow import as_array
 from fewpoints.files.reading import Options, open_table
-from fewpoints.files.source import Kind, Kinds, Values
+from fewpoints.files.source import Kinds, Values
 from fewpoints.files.table import Table
 from fewpoints.names import earlier_weight, naturally
+from fewpoints.samples.cells import CellType
 from fewpoints.samples.rows import Named
+from fewpoints.workers import Workers
 
-Names = list[str] | None
+NameList = list[str] | None
 _NAMES_SHOWN = 10
 
 
@@ -31,15 +34,15 @@ def names_option(help: str) -> object:
 
 @dataclass(kw_only=True)
 class Command(ABC):
-    columns: Annotated[Names, names_option("Use only these: names or patterns, with commas.")] = (
-        None
-    )
-    exclude: Annotated[Names, names_option("Do not use these columns.")] = None
-    categorical: Annotated[Names, names_option("Read these columns as categories.")] = None
+    columns: Annotated[
+        NameList, names_option("Use only these: names or patterns, with commas.")
+    ] = None
+    exclude: Annotated[NameList, names_option("Do not use these columns.")] = None
+    categorical: Annotated[NameList, names_option("Read these columns as categories.")] = None
     group: Annotated[str | None, Option(help="The NetCDF group. [default: posterior]")] = None
-    var_names: Annotated[Names, names_option("Use only these variables; ~NAME leaves one out.")] = (
-        None
-    )
+    var_names: Annotated[
+        NameList, names_option("Use only these variables; ~NAME leaves one out.")
+    ] = None
     delimiter: Annotated[str | None, Option(help="The separator in text files, or 'tab'.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark in text files.")] = None
     header: Annotated[bool | None, Option(help="Whether text files start with names.")] = None
@@ -58,9 +61,17 @@ class Command(ABC):
     def progress(self) -> bool | None:
         return False if self.quiet else None
 
-    def open(self, paths: Sequence[Path]) -> AbstractContextManager[Table]:
+    @contextmanager
+    def open(self, paths: Sequence[Path]) -> Iterator[Table]:
+        """Files are read on Arrow's count of threads, which is `--jobs` while they are open."""
         given = {field.name: getattr(self, field.name) for field in fields(Options)}
-        return open_table(paths, Options(**given))
+        usual_count = pa.cpu_count()
+        pa.set_cpu_count(Workers(self.jobs).count)
+        try:
+            with open_table(paths, Options(**given)) as table:
+                yield table
+        finally:
+            pa.set_cpu_count(usual_count)
 
     def choose(self, table: Table, other_than: Sequence[str] = ()) -> Kinds:
         as_text = split_names(self.categorical, table.names)
@@ -94,7 +105,7 @@ class Command(ABC):
                 print(f"{note[0].upper()}{note[1:]}.", file=sys.stderr)
 
 
-def split_names(given: Names, names: Sequence[str]) -> list[str]:
+def split_names(given: NameList, names: Sequence[str]) -> list[str]:
     """Split at commas, except within a column's own name, such as ``Z[1,2]``."""
     return [
         part.strip()
@@ -121,16 +132,18 @@ def listed(names: Sequence[str]) -> str:
 
 def as_sample(values: Values, kinds: Kinds) -> Any:
     """Draws go to the library as an array, and a table, which may have blanks, as a table."""
-    if isinstance(values, np.ndarray) or set(kinds.values()) == {Kind.FINITE}:
+    if isinstance(values, np.ndarray) or set(kinds.values()) == {CellType.FINITE}:
         return Named(as_array(values), list(kinds))
     return values
 
 
 def as_whole_sample(values: Values, kinds: Kinds) -> Any:
     """A table with no blank and no text goes as an array too, which saves a copy of it."""
-    if isinstance(values, np.ndarray) or set(kinds.values()) != {Kind.NUMBER}:
+    if isinstance(values, np.ndarray) or set(kinds.values()) != {CellType.NUMBER}:
         return as_sample(values, kinds)
     for column in values.columns:
-        if column.null_count or column[-1].as_py() - column[0].as_py() == len(column) - 1:
+        if column.type != pa.float64() or column.null_count:
+            return values
+        if column[-1].as_py() - column[0].as_py() == len(column) - 1:
             return values  # which also finds out whether that column numbers the rows
     return Named(as_array(values), list(kinds))

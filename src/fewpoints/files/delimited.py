@@ -4,7 +4,7 @@ import math
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
@@ -15,31 +15,29 @@ import pyarrow as pa
 
 from fewpoints.arrays import Integers
 from fewpoints.files import cmdstan, source
-from fewpoints.files.cells import as_written, kind_of
 from fewpoints.files.layout import (
     FILLER,
     Hints,
-    Layout,
+    TextLayout,
     cmdstan_layout,
     find_layout,
     is_filler,
     split_line,
 )
-from fewpoints.files.parsing import parse_cells, parse_values, width_of
-from fewpoints.files.source import Kind, Kinds, rows_per_batch, rows_within
+from fewpoints.files.parsing import as_written, parse_cells, parse_values, width_of
+from fewpoints.files.source import Kinds, rows_per_batch, rows_within
 from fewpoints.files.text import Lines, Text
 
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
 _TOTAL = re.compile(r"(?i)(grand )?(total|sum)s?:?")
-_ROWS_TO_INSPECT, _MOST_THREADS = 1000, 8
+_MOST_THREADS = 8
 
 
 @dataclass
 class TextSource:
     label: str
     text: Text
-    layout: Layout
-    hints: Hints
+    layout: TextLayout
     notes: list[str]
     is_stan: bool
     is_chain: bool
@@ -48,28 +46,19 @@ class TextSource:
     block_size: int
     row_count: int | None = None
     names: list[str] = field(init=False)
+    allows_blanks: bool = field(init=False)
     has_types = False
     n_divergent = 0
     _places: Integers | None = None  # of the rows once read whole, which saves a second pass
 
     def __post_init__(self) -> None:
-        self.names = self.layout.names
+        self.names, self.allows_blanks = self.layout.names, not self.is_stan
 
     def __len__(self) -> int:
         return self.row_count or sum(len(lines) for _, lines in self._blocks())
 
-    def kinds(self, names: Sequence[str]) -> Kinds:
-        kinds: dict[str, str] = {}
-        blocks = (lines for _, lines in self._blocks())
-        first = next(blocks)
-        for lines in chain([first[:: len(first) // _ROWS_TO_INSPECT + 1], first], blocks):
-            cells = parse_cells(self.layout, lines, [name for name in names if name not in kinds])
-            for name, column in zip(cells.column_names, cells.columns, strict=True):
-                if kind := kind_of(name, column.combine_chunks(), self.hints.date_format):
-                    kinds[name] = Kind.FINITE if self.is_stan and kind == Kind.NUMBER else kind
-            if len(kinds) == len(names):
-                break
-        return kinds
+    def cells(self, names: Collection[str]) -> Iterator[pa.Table]:
+        return (parse_cells(self.layout, lines, list(names)) for _, lines in self._blocks())
 
     def batches(self, kinds: Kinds, whole: bool) -> Iterator[pa.Table]:
         threads = min(pa.cpu_count(), _MOST_THREADS)
@@ -195,7 +184,6 @@ def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
         label,
         text,
         layout,
-        hints,
         notes,
         is_stan=bool(settings),
         is_chain=bool(settings) and settings.get("method") not in cmdstan.APPROXIMATIONS,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mode
 
-from fewpoints.files.spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
 from fewpoints.names import positional_names
+from fewpoints.samples.spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
 
 Row = list[str]
 FILLER = ',;|" \t\x1a'  # All that an empty row holds.
@@ -41,7 +41,7 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     names: list[str]
     lines_before_data: int
     delimiter: str = ","
@@ -49,15 +49,15 @@ class Layout:
     notes: Sequence[str] = ()
 
 
-def cmdstan_layout(lines: Sequence[str]) -> Layout | None:
+def cmdstan_layout(lines: Sequence[str]) -> TextLayout | None:
     """Take the layout that CmdStan writes, unless the file has been saved in another since."""
     header = _content_lines(lines, 0)[0]
     if not re.match(r"\w+__,", lines[header]):
         return None
-    return Layout(_tidy_names(split_line(lines[header], ",")), header + 1)
+    return TextLayout(_tidy_names(split_line(lines[header], ",")), header + 1)
 
 
-def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
+def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
     content = _content_lines(lines, hints.skip or 0)
     delimiter = hints.delimiter or _find_delimiter([lines[i] for i in content], hints.decimal)
     rows = [split_line(lines[i], delimiter) for i in content]
@@ -73,7 +73,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
         if _starts_with_units(body):
             start = content[titles + 1]
             notes.append("left out a row of units below the header")
-        return Layout(names, start + 1, delimiter, hints.decimal or _find_decimal(body), notes)
+        return TextLayout(names, start + 1, delimiter, hints.decimal or _find_decimal(body), notes)
 
     body = [first, *body]
     if not (hints.delimiter or hints.decimal) and all(
@@ -94,7 +94,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
     )
     named = hints.header is None and len(set(comment)) == len(comment) == width
     names = _tidy_names(comment) if named else positional_names(width)
-    return Layout(names, start, delimiter, hints.decimal or _find_decimal(body))
+    return TextLayout(names, start, delimiter, hints.decimal or _find_decimal(body))
 
 
 def is_filler(line: str) -> bool:

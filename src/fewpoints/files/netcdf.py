@@ -1,6 +1,6 @@
 """ArviZ's NetCDF files, with one group's variables as columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from fewpoints.arrays import Integers, Points
-from fewpoints.files.npy import refuse_non_finite
-from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.npy import numbers_named, refuse_non_finite
+from fewpoints.files.source import Kinds
 from fewpoints.names import added_earlier
 from fewpoints.samples.columns import Column, Numbers
 from fewpoints.samples.kinds import as_rows
@@ -27,7 +27,7 @@ def open_tree(path: Path) -> Any:
 
 class NetcdfSource:
     rows_left_out = 0
-    has_types = True
+    has_types, allows_blanks = True, False
 
     def __init__(self, label: str, tree: Any, group: str | None) -> None:
         self.label, self._tree, self._group = label, tree, group or "posterior"
@@ -45,11 +45,8 @@ class NetcdfSource:
     def __len__(self) -> int:
         return self.expected_rows
 
-    def kinds(self, names: Sequence[str]) -> Kinds:
-        return {
-            name: Kind.FINITE if self._column(name).dtype.kind in "biuf" else Kind.OTHER
-            for name in names
-        }
+    def cells(self, names: Collection[str]) -> Iterator[pa.Table]:
+        yield numbers_named([name for name in names if self._column(name).dtype.kind in "biuf"])
 
     def batches(self, kinds: Kinds, whole: bool) -> Iterator[Points]:
         values = np.array([self._column(name) for name in kinds], np.float64).T

@@ -1,7 +1,7 @@
 """NumPy's ``.npy`` files, mapped into memory instead of copied."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any, Self
@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 
 from fewpoints.arrays import Integers, first_non_finite, spans
 from fewpoints.files import source
-from fewpoints.files.arrow import arrow_numbers
-from fewpoints.files.source import Kind, Kinds, faulty_cell, rows_per_batch
+from fewpoints.files.faults import faulty_cell
+from fewpoints.files.source import Kinds, rows_per_batch
 from fewpoints.names import positional_names
+from fewpoints.samples.buffers import arrow_numbers
 
 
 class ArraySource:
     """An array of rows, rows x columns, or chain x draw x parameter."""
 
-    has_types = True
+    has_types, allows_blanks = True, False
     n_divergent = 0
 
     def __init__(self, label: str, path: Path) -> None:
@@ -43,8 +44,8 @@ class ArraySource:
     def __len__(self) -> int:
         return self.expected_rows
 
-    def kinds(self, names: Sequence[str]) -> Kinds:
-        return dict.fromkeys(names, Kind.FINITE)
+    def cells(self, names: Collection[str]) -> Iterator[pa.Table]:
+        yield numbers_named(names)
 
     def batches(self, kinds: Kinds, whole: bool) -> Iterator[NDArray[Any]]:
         names = list(kinds)
@@ -95,6 +96,11 @@ class ArraySource:
     def _place(self, rows: slice | Integers) -> tuple[Integers, ...]:
         numbers = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
         return np.unravel_index(numbers, self._axes)
+
+
+def numbers_named(names: Collection[str]) -> pa.Table:
+    """Columns with no rows, whose type is all that there is to judge."""
+    return pa.table([pa.nulls(0, pa.float64())] * len(names), names=list(names))
 
 
 def refuse_non_finite(values: NDArray[Any], names: Sequence[str], first_row: int) -> None:

@@ -1,38 +1,29 @@
 """Parquet files, alone or as a folder."""
 
 import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, islice
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fewpoints.arrays import Integers
 from fewpoints.files import source
-from fewpoints.files.arrow import arrow_numbers, arrow_repeated, first_true, null_where
-from fewpoints.files.source import Kind, Kinds, faulty_cell, rows_per_batch, rows_within
+from fewpoints.files.faults import checked_values
+from fewpoints.files.source import Kinds, rows_per_batch, rows_within
 from fewpoints.names import naturally
-
-_KINDS = {
-    Kind.NUMBER: "u?int|float|double|halffloat|decimal|duration|time(32|64)",
-    Kind.BOOLEAN: "bool",
-    Kind.DATE: "date|timestamp",
-    Kind.TEXT: "(large_)?string|dictionary",
-    Kind.OTHER: "",
-}
+from fewpoints.samples.buffers import arrow_numbers, arrow_repeated
 
 
 class ParquetSource:
     rows_left_out = 0
     is_chain = False
     n_divergent = 0
-    has_types = True
+    has_types = allows_blanks = True
 
     def __init__(self, label: str, path: Path, folders: Sequence[str] = ()) -> None:
         """`folders` lead to the file, and those named ``key=value`` hold a column's value."""
@@ -50,18 +41,19 @@ class ParquetSource:
     def __len__(self) -> int:
         return sum(self._groups.values())
 
-    def kinds(self, names: Sequence[str]) -> Kinds:
-        types = {field.name: str(field.type) for field in self._schema}
-        return {
-            name: next(k for k, pattern in _KINDS.items() if re.match(pattern, stored))
-            for name in names
-            if (stored := types.get(name, "string")) != "null"
-        }
+    def cells(self, names: Collection[str]) -> Iterator[pa.Table]:
+        # Types settle most columns with nothing read. A folder's name is a category.
+        types = {field.name: field.type for field in self._schema}
+        types |= dict.fromkeys(self._keys, pa.dictionary(pa.int32(), pa.string()))
+        yield pa.table([pa.nulls(0, types[name]) for name in names], names=list(names))
+        for count in 1, None:  # Only columns that start blank are read beyond the first batch.
+            batches = self._read(list(self._groups), list(names))
+            yield from (pa.Table.from_batches([batch]) for batch in islice(batches, count))
 
     def batches(self, kinds: Kinds, whole: bool) -> Iterator[pa.Table]:
         row, kept = self.rows_left_out, []
         for batch in self._read(list(self._groups), list(kinds)):
-            columns = [_values(name, batch[name], kind, row) for name, kind in kinds.items()]
+            columns = [checked_values(name, batch[name], kind, row) for name, kind in kinds.items()]
             yield pa.table(columns, names=list(kinds))
             row += len(batch)
             kept += [batch] * whole
@@ -119,28 +111,6 @@ def _by_name(batches: Iterable[pa.RecordBatch]) -> dict[str, pa.ChunkedArray]:
     found = list(batches)
     names = found[0].schema.names if found else []
     return {name: pa.chunked_array([batch[name] for batch in found]) for name in names}
-
-
-def _values(name: str, column: pa.Array, kind: str, first_row: int) -> pa.Array:
-    if kind == Kind.TEXT:
-        return column.cast(pa.string()).dictionary_encode()
-    if kind == Kind.BOOLEAN:
-        return column.cast(pa.bool_())
-    if kind not in (Kind.NUMBER, Kind.FINITE):
-        return column.cast(pa.timestamp("us"), safe=False)
-    if pa.types.is_temporal(column.type):
-        column = column.view(pa.type_for_alias(f"int{column.type.bit_width}"))
-    column = column.cast(pa.float64(), safe=False)
-    if pc.all(pc.is_finite(column), skip_nulls=False).as_py():
-        return column
-    missing = column.is_null(nan_is_null=True)
-    faults = pc.is_inf(column)
-    row = first_true(pc.or_kleene(faults, missing) if kind == Kind.FINITE else faults)
-    if row is not None:
-        raise faulty_cell(
-            first_row + row, name, f"is {column[row] if column[row].is_valid else 'blank'}"
-        )
-    return null_where(missing, column)
 
 
 def files_in(folder: Path) -> list[Path]:

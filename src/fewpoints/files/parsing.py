@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fewpoints.files.arrow import arrow_buffer
-from fewpoints.files.cells import values_of
-from fewpoints.files.layout import Layout, split_line
-from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.faults import checked_values
+from fewpoints.files.layout import TextLayout, split_line
+from fewpoints.files.source import Kinds
 from fewpoints.files.text import Lines
+from fewpoints.samples.buffers import arrow_buffer
+from fewpoints.samples.cells import CellType, kept_where, spelled, with_points
+from fewpoints.samples.spelling import COMMA_NUMBER, NUMBER
 
 # Keeps quoted text; drops spaces at either end of a line and all but one between values.
 _ALIGNMENT = re.compile(rb'("[^"\n]*")|(?<![^\r\n ]) +| +(?![^\r\n])')
@@ -19,17 +21,17 @@ _USUALLY_MISSING = ["", "NA", "NaN", "nan"]
 _BYTES_IN_CACHE = 1 << 19
 
 
-def width_of(layout: Layout, line: str) -> int:
+def width_of(layout: TextLayout, line: str) -> int:
     return len(split_line(line, layout.delimiter))
 
 
-def parse_values(layout: Layout, lines: Lines, kinds: Kinds, first_row: int) -> pa.Table:
+def parse_values(layout: TextLayout, lines: Lines, kinds: Kinds, first_row: int) -> pa.Table:
     """Let the parser convert numbers, which is fastest, and look at their text if it cannot."""
-    numeric = {name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.FINITE)}
+    numeric = {name for name, kind in kinds.items() if kind in (CellType.NUMBER, CellType.FINITE)}
     try:
         cells = _parse(layout, lines, {n: "float64" if n in numeric else "string" for n in kinds})
         is_clean = all(
-            pc.all(pc.is_finite(cells[n]), skip_nulls=kinds[n] == Kind.NUMBER).as_py()
+            pc.all(pc.is_finite(cells[n]), skip_nulls=kinds[n] == CellType.NUMBER).as_py()
             for n in numeric
         )
     except pa.ArrowInvalid:
@@ -39,13 +41,13 @@ def parse_values(layout: Layout, lines: Lines, kinds: Kinds, first_row: int) -> 
     columns = [
         column
         if name in numeric
-        else values_of(name, column.combine_chunks(), kind, layout.decimal, first_row)
+        else checked_values(name, _unpadded(column, kind), kind, first_row, layout.decimal)
         for (name, kind), column in zip(kinds.items(), cells.columns, strict=True)
     ]
     return pa.table(columns, names=list(kinds))
 
 
-def parse_cells(layout: Layout, lines: Lines, names: Sequence[str]) -> pa.Table:
+def parse_cells(layout: TextLayout, lines: Lines, names: Sequence[str]) -> pa.Table:
     try:
         return _parse(layout, lines, dict.fromkeys(names, "string"))
     except pa.ArrowInvalid as error:
@@ -59,7 +61,21 @@ def parse_cells(layout: Layout, lines: Lines, names: Sequence[str]) -> pa.Table:
         raise ValueError(f"{cause}; check --encoding and --delimiter.") from error
 
 
-def _parse(layout: Layout, lines: Lines, types: Mapping[str, str]) -> pa.Table:
+def as_written(cells: pa.Array, decimal: str) -> pa.Array:
+    """Give numbers their own digits, with a decimal point and no padding."""
+    if decimal == ",":
+        cells = pc.if_else(spelled(COMMA_NUMBER, cells), with_points(cells), cells)
+    return pc.replace_substring_regex(cells, rf"^\s*({NUMBER})\s*$", r"\1")
+
+
+def _unpadded(column: pa.ChunkedArray, kind: str) -> pa.Array:
+    if kind != CellType.TEXT:
+        return column.combine_chunks()  # Conversion trims these.
+    cells = pc.utf8_trim_whitespace(column.combine_chunks())
+    return kept_where(pc.binary_length(cells).cast(pa.bool_()), cells)
+
+
+def _parse(layout: TextLayout, lines: Lines, types: Mapping[str, str]) -> pa.Table:
     text, delimiter = lines.joined(), layout.delimiter
     if delimiter == " " and (text[:1] == b" " or re.search(rb" (?:[ \r\n]|(?<=\n ))", text)):
         text = _ALIGNMENT.sub(rb"\1", text)

@@ -24,13 +24,14 @@ class Options(Hints):
 @contextmanager
 def open_table(paths: Sequence[Path], options: Options | None = None) -> Iterator[Table]:
     """Open files with the same columns as one table. ``-`` stands for standard input."""
+    options = options or Options()
     with ExitStack() as cleanup:
         sources: list[Source] = []
         for path in paths:
-            sources += _sources(path, options or Options(), cleanup)
+            sources += _sources(path, options, cleanup)
         if not any(source.expected_rows for source in sources):
             raise ValueError(f"{paths[0]}: the file has no rows.")
-        yield Table([source for source in sources if source.expected_rows])
+        yield Table([source for source in sources if source.expected_rows], options.date_format)
 
 
 def _sources(path: Path, options: Options, cleanup: ExitStack) -> list[Source]:

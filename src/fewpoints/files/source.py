@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from enum import StrEnum
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
@@ -15,20 +14,7 @@ CELLS_PER_BATCH = 1 << 19
 CELLS_PER_PART = 1 << 24
 
 Values: TypeAlias = pa.Table | NDArray[Any]
-
-
-class Kind(StrEnum):
-    """How a column is read. Any other string is the format of its dates, as for `strptime`."""
-
-    NUMBER = "a number"  # or missing
-    FINITE = "a finite number"
-    BOOLEAN = "true or false"
-    DATE = "a date"
-    TEXT = "text"
-    OTHER = "lists or bytes"
-
-
-Kinds: TypeAlias = dict[str, str]
+Kinds: TypeAlias = dict[str, str]  # each column's `CellType`, or the format of its dates
 
 
 class Source(Protocol):
@@ -42,11 +28,12 @@ class Source(Protocol):
     is_chain: bool
     n_divergent: int  # recorded apart from the columns
     has_types: bool  # or else every cell is text
+    allows_blanks: bool  # as a table does, and a sampler's output does not
 
     def __len__(self) -> int: ...
 
-    def kinds(self, names: Sequence[str]) -> Kinds:
-        """Say what each column is meant to hold, leaving out those that are wholly blank."""
+    def cells(self, names: Collection[str]) -> Iterator[pa.Table]:
+        """Give columns to be judged, as the file holds them. Each leaves `names` once it is."""
 
     def batches(self, kinds: Kinds, whole: bool) -> Iterator[Values]:
         """Give these columns' values, or name a cell at fault.
@@ -69,9 +56,3 @@ def rows_within(rows: Integers, start: int, length: int) -> Integers:
     """Pick the ascending rows that fall in a stretch, and count them from its start."""
     first, last = rows.searchsorted([start, start + length])
     return rows[first:last] - start
-
-
-def faulty_cell(row: int, name: str, fault: str, remedy: str = "Correct it") -> ValueError:
-    return ValueError(
-        f"row {row + 1}, column {name!r} {fault}. {remedy}, or leave the column out with --exclude."
-    )

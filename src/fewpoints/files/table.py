@@ -12,15 +12,17 @@ from numpy.typing import NDArray
 
 from fewpoints.arrays import Integers
 from fewpoints.files.arrow import as_array, as_table
-from fewpoints.files.source import Kind, Kinds, Source, Values, rows_per_batch, rows_within
+from fewpoints.files.faults import FaultyCellError
+from fewpoints.files.source import Kinds, Source, Values, rows_per_batch, rows_within
 from fewpoints.names import added_earlier, is_bookkeeping, matching
+from fewpoints.samples.cells import CellType, spelled_type, stored_type
 
 
 class Table:
     """The rows of one or more files, in order."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self.sources = sources
+    def __init__(self, sources: Sequence[Source], date_format: str | None = None) -> None:
+        self.sources, self._date_format = sources, date_format
         self.names = sources[0].names
         self.remarks: list[str] = []  # notes on the whole table
         for source in sources[1:]:
@@ -80,14 +82,11 @@ class Table:
             name for name in self.names if not is_bookkeeping(name)
         } - added_earlier(self.names)
         wanted -= matching(exclude, self.names)
-        kinds: dict[str, str] = dict.fromkeys(matching(as_text, self.names), Kind.TEXT)
-        for source in self.sources:
-            if unknown := [name for name in self.names if name in wanted and name not in kinds]:
-                with naming(source.label):
-                    kinds.update(source.kinds(unknown))
-        usable = {name for name in wanted if kinds.get(name, Kind.OTHER) != Kind.OTHER}
+        kinds: dict[str, str] = dict.fromkeys(matching(as_text, self.names), CellType.TEXT)
+        kinds |= self.kinds([name for name in self.names if name in wanted and name not in kinds])
+        usable = {name for name in wanted if kinds.get(name, CellType.OTHER) != CellType.OTHER}
         if include and (unusable := sorted(wanted - usable)):
-            holds = kinds.get(unusable[0], "nothing")
+            holds = kinds.get(unusable[0], "no values")
             raise ValueError(f"Column {unusable[0]!r} holds {holds}; leave it out.")
         if not usable:
             raise ValueError(
@@ -96,6 +95,19 @@ class Table:
             )
         return {name: kinds[name] for name in self.names if name in usable}
 
+    def kinds(self, names: Sequence[str]) -> Kinds:
+        """Have columns judged by their first cells, leaving out those that are wholly blank."""
+        kinds, unknown = {}, dict.fromkeys(names)
+        for source in self.sources:
+            with naming(source.label):
+                batches = source.cells(unknown)
+                while unknown and (batch := next(batches, None)) is not None:
+                    for name, cells in zip(batch.column_names, batch.columns, strict=True):
+                        if name in unknown and (kind := self._judged(cells, source)):
+                            kinds[name] = kind
+                            del unknown[name]
+        return {name: kinds[name] for name in names if name in kinds}
+
     def batches(self, kinds: Kinds, whole: bool = False) -> Iterator[Values]:
         for source in self.sources:
             with naming(source.label):
@@ -103,14 +115,19 @@ class Table:
 
     def values(self, kinds: Kinds) -> Values:
         """Read whole columns into memory: an array from files of arrays, or else a table."""
-        parts = list(self.batches(kinds, whole=True))
+        try:
+            parts = list(self.batches(kinds, whole=True))
+        except ValueError as error:
+            if not (revised := self._judged_whole(error.__cause__, kinds)):
+                raise
+            return self.values(kinds | revised)
         if all(isinstance(part, np.ndarray) for part in parts):
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
         return pa.concat_tables(as_table(part, list(kinds)) for part in parts)
 
     def numbers(self, names: Sequence[str]) -> NDArray[Any]:
         """Read rows x columns of finite numbers."""
-        return as_array(self.values(dict.fromkeys(names, Kind.FINITE)))
+        return as_array(self.values(dict.fromkeys(names, CellType.FINITE)))
 
     def take(self, indices: Integers) -> Iterator[tuple[Source, Integers, pa.Table]]:
         """Fetch ascending rows: for each file that has some, their places in it and their cells."""
@@ -128,6 +145,23 @@ class Table:
             with naming(source.label):
                 parts += [Table([part]) for part in source.parts()]
         return parts
+
+    def _judged(self, cells: pa.ChunkedArray, source: Source) -> str | None:
+        kind = stored_type(cells.type) or spelled_type(
+            cells.combine_chunks(), self._date_format, untyped=not source.has_types
+        )
+        return CellType.FINITE if kind == CellType.NUMBER and not source.allows_blanks else kind
+
+    def _judged_whole(self, fault: BaseException | None, kinds: Kinds) -> Kinds:
+        """The kind that all of a faulty column's cells show, if its first ones misled."""
+        if not isinstance(fault, FaultyCellError) or kinds[fault.column] == CellType.FINITE:
+            return {}
+        if not all(source.allows_blanks for source in self.sources):
+            return {}
+        cells = pa.concat_tables(self.batches({fault.column: CellType.TEXT}))[fault.column]
+        untyped = not all(source.has_types for source in self.sources)
+        kind = spelled_type(cells.combine_chunks(), self._date_format, untyped=untyped, whole=True)
+        return {fault.column: kind} if kind and kind != kinds[fault.column] else {}
 
 
 @contextmanager

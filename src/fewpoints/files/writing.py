@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewpoints.arrays import Floats, Integers, Points
-from fewpoints.files.arrow import arrow_buffer, arrow_numbers, arrow_repeated
-from fewpoints.files.cells import values_of
-from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.faults import checked_values
+from fewpoints.files.source import Kinds
 from fewpoints.files.table import Table
 from fewpoints.names import names_to_add
+from fewpoints.samples.arrow import join_tables
+from fewpoints.samples.buffers import arrow_buffer, arrow_numbers, arrow_repeated, numpy_floats
+from fewpoints.samples.cells import CellType
 
 if TYPE_CHECKING:
     from fewpoints.files.netcdf import NetcdfSource
@@ -42,7 +44,7 @@ def check_format(extension: str, table: Table, kinds: Kinds) -> None:
             "Only a single NetCDF input can be written as .nc; write .csv or .parquet."
         )
     for name, kind in kinds.items():
-        if extension == ".npy" and kind not in (Kind.NUMBER, Kind.FINITE):
+        if extension == ".npy" and kind not in (CellType.NUMBER, CellType.FINITE):
             raise ValueError(f".npy cannot hold column {name!r}; exclude it, or write .parquet.")
 
 
@@ -87,7 +89,7 @@ class ChosenRows:
 
         pieces = list(self._pieces())
         if all(source.has_types for source in self.table.sources):
-            rows = pa.concat_tables(pieces, promote_options="permissive")
+            rows = join_tables(pieces)
         else:
             rows = _typed(pieces)
         pq.write_table(rows, file := pa.BufferOutputStream())
@@ -130,11 +132,10 @@ def _typed(pieces: Sequence[pa.Table]) -> pa.Table:
 
 
 def _as_numbers(name: str, column: pa.Array) -> Points:
-    if column.type == pa.string():
-        column = values_of(name, column, Kind.NUMBER, ".", 0)
-    if column.null_count or not pa.types.is_primitive(column.type):
-        column = pc.fill_null(column.cast(pa.float64()), np.nan)
-    return np.from_dlpack(column)
+    is_plain = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+    if is_plain and not column.null_count:
+        return np.from_dlpack(column)
+    return numpy_floats(checked_values(name, column, CellType.NUMBER, 0))
 
 
 def _spreadsheet_safe(label: str) -> str:

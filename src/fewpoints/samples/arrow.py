@@ -1,41 +1,53 @@
-"""Arrow columns to NumPy and back, by their buffers: PyArrow's own conversions import pandas."""
+"""Reading, cutting and joining Arrow tables."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fewpoints.arrays import Integers, Points
+from fewpoints.arrays import Integers
+from fewpoints.samples.buffers import arrow_numbers, numpy_floats, numpy_values
+from fewpoints.samples.cells import CellType, stored_type
 from fewpoints.samples.columns import Column, Labels, Numbers
-
-_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def arrow_column(column: Any) -> Column:
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    if pa.types.is_date(array.type):
-        array = array.cast(pa.timestamp("s"))
-    kind = array.type
-    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind) or pa.types.is_time(kind):
-        ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-        seconds = _filled(ticks, np.float64, np.nan) / _TICKS_PER_SECOND[kind.unit]
-        return Numbers(seconds, "time" if pa.types.is_timestamp(kind) else "number")
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
-        return Numbers(_filled(array, np.float64, np.nan))
+    stored = stored_type(array.type)
+    if stored in (CellType.NUMBER, CellType.DATE):
+        return Numbers(numpy_floats(array), "time" if stored == CellType.DATE else "number")
     encoded = array.dictionary_encode()
     labels = [*encoded.dictionary.to_pylist(), None]
-    return Labels(_filled(encoded.indices, np.int64, len(labels) - 1), labels)
+    codes = numpy_values(encoded.indices, np.int64, len(labels) - 1)
+    return Labels(codes, labels, is_declared=stored in (CellType.TEXT, CellType.BOOLEAN))
 
 
 def take_from_arrow(table: Any, indices: Integers) -> Any:
-    buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
-    return table.take(pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer]))
+    return table.take(arrow_numbers(np.asarray(indices, np.int64)))
 
 
-def _filled(array: Any, dtype: type, blank: float) -> Points:
-    array = array.cast(pa.from_numpy_dtype(dtype), safe=False)
-    values: Points = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))
-    if not array.null_count:
-        return values[array.offset :]
-    is_null = np.from_dlpack(array.is_null().cast(pa.uint8()))
-    return np.where(is_null, blank, values[array.offset :]).astype(dtype, copy=False)
+def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
+    """Tables end to end, each column in a type that holds all of its cells."""
+    names = tables[0].column_names
+    return pa.table([_joined([table[name] for table in tables]) for name in names], names=names)
+
+
+def _joined(pieces: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    # A reader gives a piece with no filled cell whatever type it likes.
+    types = [piece.type for piece in pieces if piece.null_count < len(piece)] or [pieces[0].type]
+    try:
+        schemas = [pa.schema({"": stored}) for stored in dict.fromkeys(types)]
+        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        is_declared = any(map(pa.types.is_dictionary, types))
+        common = pa.dictionary(pa.int32(), pa.string()) if is_declared else pa.string()
+        pieces = [piece.cast(pa.string()) for piece in pieces]
+    chunks = [
+        chunk.cast(common, safe=False)
+        if chunk.null_count < len(chunk)
+        else pa.nulls(len(chunk), common)
+        for piece in pieces
+        for chunk in piece.chunks
+    ]
+    return pa.chunked_array(chunks, common)

@@ -1,23 +1,22 @@
 """One column of a user's data, as numbers, times or categories."""
 
-import contextlib
-import datetime
 import hashlib
-import math
 import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
 
+if TYPE_CHECKING:
+    from fewpoints.samples.labels import SpelledLabels
+
 Kind = Literal["number", "time", "category"]
 
 CODE_STEP = 2.0**-24  # categories are numbered by its multiples below 1, all exact in float32
-_MOST_STRAY_WORDS = 0.05  # as a share of the cells
 _LEAST_UNIQUE_ROWS = 10  # fewer may all differ by chance
 _BLANKS = frozenset(["", "nan", "NaN", "NaT", "<NA>", "None"])
 
@@ -54,7 +53,7 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Labels:
-    """Each row's place in a list of labels. Unless `is_declared`, they may spell numbers."""
+    """Each row's place in a list of labels. Unless `is_declared`, they may spell values."""
 
     codes: Integers
     labels: list[Any]
@@ -67,19 +66,14 @@ class Labels:
 
     @cached_property
     def kind(self) -> Kind:
-        if self.is_declared or any(isinstance(label, bool) for label in self.labels[:8]):
+        if self.is_declared or self._spelled.are_categories:
             return "category"
-        if any(isinstance(label, datetime.date) for label in self.labels[:8]):
-            return "time"
-        filled = self._counts[np.array(self.spellings) != ""].sum()
-        words = self._counts[self._is_word].sum()
-        is_stray = words <= _MOST_STRAY_WORDS * filled or (words == 1 and filled > 2)
-        return "number" if is_stray else "category"
+        return "time" if self._spelled.are_times else "number"
 
     @property
     def is_identifier(self) -> bool:
         """Whether it is text that differs in every row."""
-        is_unique = len(self.codes) >= _LEAST_UNIQUE_ROWS and self._counts.max() == 1
+        is_unique = len(self.codes) >= _LEAST_UNIQUE_ROWS and np.bincount(self.codes).max() == 1
         return bool(is_unique and self.kind == "category")
 
     @property
@@ -92,28 +86,16 @@ class Labels:
         return np.array([self.labels[code] for code in self.codes[rows]])
 
     def as_numbers(self, name: str) -> Numbers:
-        for row in np.flatnonzero(self._is_word[self.codes])[:1]:
-            raise ValueError(
-                f"Column {name!r} holds numbers, but row {row} (counting from 0) holds "
-                f"{self.spellings[self.codes[row]][:40]!r}; correct or blank that cell, exclude "
-                "the column, or make it categorical."
-            )
-        return Numbers(self._numbers[self.codes], "time" if self.kind == "time" else "number")
+        return Numbers(self._spelled.numbers(name), "time" if self._spelled.are_times else "number")
 
     def as_labels(self) -> Self:
         return self
 
     @cached_property
-    def _counts(self) -> Integers:
-        return np.bincount(self.codes, minlength=len(self.labels))
+    def _spelled(self) -> "SpelledLabels":
+        from fewpoints.samples.labels import SpelledLabels  # Plain arrays need no PyArrow.
 
-    @cached_property
-    def _numbers(self) -> Floats:
-        return np.array([_number(label) for label in self.labels])
-
-    @cached_property
-    def _is_word(self) -> Points:
-        return np.isnan(self._numbers) & np.array([bool(text) for text in self.spellings])
+        return SpelledLabels(self.spellings, self.codes)
 
 
 Column = Numbers | Labels
@@ -151,13 +133,3 @@ def _spelling(label: object) -> str:
         return unicodedata.normalize("NFC", label.strip())
     text = str(int(label) if isinstance(label, float) and label.is_integer() else label)
     return "" if text in _BLANKS else text
-
-
-def _number(label: Any) -> float:
-    with contextlib.suppress(TypeError, ValueError):
-        if isinstance(label, datetime.date):
-            moment = datetime.datetime.fromisoformat(label.isoformat())
-            return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
-        if "_" not in str(label):  # Python reads "1_2" as twelve
-            return float(label)
-    return math.nan

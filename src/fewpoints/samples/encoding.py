@@ -1,21 +1,19 @@
 """From columns of any kind to the plain rows that a kernel reads."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Points, scattered_rows, spans
-from fewpoints.limits import require_memory
 from fewpoints.samples.checks import as_points, same_columns
 from fewpoints.samples.columns import CODE_STEP, Column, stable_code
-from fewpoints.samples.kinds import as_rows
+from fewpoints.samples.kinds import as_rows, concatenate
 from fewpoints.samples.rows import Named, NamedRows, Rows
 from fewpoints.samples.selection import Selection
-from fewpoints.workers import Workers
+from fewpoints.samples.stacking import ROWS_PER_BLOCK, stacked
 
-_ROWS_PER_BLOCK, _ROWS_PER_TASK = 2**11, 2**16
 _EVERYTHING = Selection()
 
 
@@ -58,6 +56,17 @@ class Encoder:
         fills = tuple(_typical(column.values, probe) for column in numeric.values())
         return cls(names, categorical, flagged, fills, more_to_come, group=selection.group)
 
+    def revised(self, chunk: Rows, earlier: Iterable[Any], selection: Selection) -> Self:
+        """This encoder, or a new one if a chunk shows that numbers or blanks were categories."""
+        shared = set(self.numeric).intersection(chunk.names) if chunk.is_table else ()
+        doubtful = [name for name in shared if chunk.column(name).kind == "category"]
+        if not doubtful:
+            return self
+        rows = as_rows(concatenate([*earlier, chunk], self.group), group=self.group)
+        if any(rows.column(name).kind != "category" for name in doubtful):
+            return self  # which names the stray cell by its row in the chunk
+        return self.fit(rows, selection, more_to_come=True)
+
     @property
     def numeric(self) -> list[str]:
         categorical = set(self.categorical)
@@ -85,7 +94,8 @@ class Encoder:
         if self.expects_blanks:
             marks = (flag * (stable_code(n) or CODE_STEP) for n, flag in flags.items())
             codes.append(sum(marks, np.zeros(len(rows))) % 1)
-        return as_points(_stacked([*values.values(), *codes], n_jobs), rows.label, self.numeric)
+        points = _side_by_side([*values.values(), *codes], n_jobs)
+        return as_points(points, rows.label, self.numeric)
 
     def read(self, rows: Rows, name: str) -> Column:
         """One column as the kind that it is encoded as, with its blanks and labels."""
@@ -109,7 +119,11 @@ class Encoder:
 
 
 def encode_pair(
-    x: Rows, y: Rows, selection: Selection, reserved: Collection[str] = ()
+    x: Rows,
+    y: Rows,
+    selection: Selection,
+    reserved: Collection[str] = (),
+    n_jobs: int | None = None,
 ) -> tuple[Points, Points, int]:
     """Two samples laid out alike, as `thin` lays out the longer, and their `n_categories`."""
     if not (x.has_names or y.has_names):
@@ -121,7 +135,7 @@ def encode_pair(
         unflagged = set(encoder.numeric).intersection(other.names).difference(encoder.flagged)
         if any(other.column(name).as_numbers(name).has_blanks for name in unflagged):
             encoder = Encoder.fit(first, selection, reserved=reserved, more_to_come=True)
-    left, right = (np.asarray(encoder.encode(rows)) for rows in (x, y))
+    left, right = (np.asarray(encoder.encode(rows, n_jobs=n_jobs)) for rows in (x, y))
     return left, right, encoder.n_categories
 
 
@@ -139,17 +153,9 @@ def _typical(values: Points, probe: Points) -> float:
     return float(np.sort(seen)[len(seen) // 2]) if len(seen) else 0.0
 
 
-def _stacked(columns: Sequence[Points], n_jobs: int | None) -> Floats:
-    """`np.column_stack`, in blocks that stay in the cache."""
-    n_rows, width = len(columns[0]), len(columns)
-    require_memory(8 * n_rows * width, f"A table of {n_rows:,} x {width:,} values")
-    out = np.empty((n_rows, width))
+def _side_by_side(columns: Sequence[Points], n_jobs: int | None) -> Floats:
+    def read(block: range) -> Floats:
+        return np.array([column[block.start : block.stop] for column in columns], np.float64).T
 
-    def fill(task: slice) -> None:
-        pieces = [column[task] for column in columns]
-        for block in spans(task.stop - task.start, _ROWS_PER_BLOCK):
-            out[task][block] = np.array([piece[block] for piece in pieces], np.float64).T
-
-    with Workers(n_jobs) as workers:
-        workers.map(fill, spans(n_rows, _ROWS_PER_TASK))
-    return out
+    blocks = [range(span.start, span.stop) for span in spans(len(columns[0]), ROWS_PER_BLOCK)]
+    return stacked(blocks, read, len(columns), n_jobs)

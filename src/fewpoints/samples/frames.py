@@ -1,7 +1,6 @@
 """pandas, Polars and PyArrow frames and series, through narwhals."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -49,7 +48,7 @@ class FrameRows(Rows):
         return (chosen[:, places] if len(places) > 1 else chosen[:, places[0]]).to_native()
 
     def joined(self, others: Sequence[Any]) -> Any:
-        frame = nw.concat([self._frame, *(other._frame[self._frame.columns] for other in others)])
+        frame = _joined([self._frame, *(other._frame[self._frame.columns] for other in others)])
         return (frame[:, 0] if self._is_series else frame).to_native()
 
     def _read(self, name: str, series: nw.Series[Any]) -> Column:
@@ -65,10 +64,36 @@ class FrameRows(Rows):
             return array_column(series.to_numpy(), name)
         from fewpoints.samples.arrow import arrow_column
 
-        column = arrow_column(series.to_native() if library.is_pyarrow() else series.to_arrow())
-        if isinstance(column, Numbers) or dtype not in (nw.Categorical, nw.Enum, nw.Boolean):
-            return column
-        return replace(column, is_declared=True)
+        return arrow_column(series.to_native() if library.is_pyarrow() else series.to_arrow())
+
+
+def _joined(frames: Sequence[nw.DataFrame[Any]]) -> nw.DataFrame[Any]:
+    """Readers type each chunk by its own cells, so a column's dtype may differ between them."""
+    library = frames[0].implementation
+    if any(frame.implementation != library for frame in frames):
+        raise ValueError("The chunks must all be frames of one library.")
+    if library.is_pandas_like():
+        return nw.from_native(_joined_in_pandas(frames))
+    if not library.is_pyarrow() and all(frame.schema == frames[0].schema for frame in frames):
+        return nw.concat(frames)
+    from fewpoints.samples.arrow import join_tables
+
+    return nw.from_arrow(join_tables([frame.to_arrow() for frame in frames]), backend=library)
+
+
+def _joined_in_pandas(frames: Sequence[nw.DataFrame[Any]]) -> Any:
+    """Left to itself, pandas turns booleans into numbers and categories into plain values."""
+    natives, pandas = [frame.to_native() for frame in frames], nw.get_native_namespace(frames[0])
+    joined = pandas.concat(natives)
+    for name, *dtypes in zip(joined.columns, *(native.dtypes for native in natives), strict=True):
+        if len(set(dtypes)) == 1 or all(dtype.kind in "iuf" for dtype in dtypes):
+            continue
+        cells = pandas.concat([native[name].astype(object) for native in natives]).infer_objects()
+        if any(dtype.name == "category" for dtype in dtypes):
+            cells = cells.map(str, na_action="ignore") if cells.dtype == object else cells
+            cells = cells.astype("category")
+        joined[name] = cells
+    return joined
 
 
 def is_frame(data: object) -> bool:

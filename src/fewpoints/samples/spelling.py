@@ -1,4 +1,4 @@
-"""How numbers are spelled. Python and PyArrow both read these patterns."""
+"""How values are spelled. Python and PyArrow both read these patterns."""
 
 import re
 
@@ -12,12 +12,14 @@ ISO_DATE = rf"[0-9]{{4}}-(?:0[1-9]|1[0-2])-[0-3][0-9](?:{_CLOCK})?"
 _DAY = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]{1,2}[- ][A-Za-z]{3,9}[- ][0-9]{2,4}"
 DATE_LIKE = rf"(?:{_DAY}|[A-Za-z]{{3,9}} [0-9]{{1,2}}, [0-9]{{4}})(?: [0-9:]+(?: [AP]M)?)?"
 
-# Dressed-up numbers (12%, $5, 1,234.5) count, so that their column is refused, not ignored.
 _SPACES = " \u00a0\u202f"
-_DRESSED = (
-    f"[-+\u2212(<>'$€£{_SPACES}]*[.,]?[0-9][0-9.,;'\u2019{_SPACES}]*(?:[eEdD][-+][0-9]+)?[-%€$£)]?"
-)
-NUMBER_LIKE = f"{NUMBER}|{COMMA_NUMBER}|{_DRESSED}"
+_BEFORE = f"[-+\u2212(<>'$€£{_SPACES}]*"
+_AFTER = f"(?:[eE][-+]?[0-9]+|[dD][-+][0-9]+)?[{_SPACES}]?[-%€$£)]?"
+_GROUPED = f"[0-9]{{1,3}}(?:,[0-9]{{2}})*(?:[.,'\u2019{_SPACES}][0-9]{{3}})+"
+# Dressed-up numbers (12%, $5, 1,234.5) count, so that their column is refused, not misread.
+AMOUNT = f"{_BEFORE}(?:(?:{_GROUPED}|[0-9]+)(?:[.,][0-9]*)?|[.,][0-9]+){_AFTER}"
+# Digits in any grouping, which make a row one of values rather than of names.
+NUMBER_LIKE = f"{NUMBER}|{_BEFORE}[.,]?[0-9][0-9.,;'\u2019{_SPACES}]*{_AFTER}"
 
 
 def is_spelled(pattern: str, cell: str) -> bool:
