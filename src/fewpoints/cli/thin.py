@@ -13,10 +13,11 @@ from fewpoints.cli.thin_options import IN_MEMORY, SCORES, UNSUPERVISED, ThinOpti
 from fewpoints.coreset import Coreset
 from fewpoints.files.cmdstan import unconstrained_parameters
 from fewpoints.files.outputs import write_together
-from fewpoints.files.source import Kind, Kinds
+from fewpoints.files.source import Kinds
 from fewpoints.files.table import Table
 from fewpoints.files.writing import ChosenRows, check_format
 from fewpoints.names import earlier_weight, in_order
+from fewpoints.samples.cells import CellType
 from fewpoints.samples.rows import Named
 from fewpoints.streaming.result import StreamedCoreset
 
@@ -126,14 +127,17 @@ class Thin(ThinOptions):
         lists = self.target, self.categorical
         targets, as_text = (split_names(given, table.names) for given in lists)
         kinds = table.choose(targets, as_text=as_text)
-        return {name: Kind.FINITE if kind == Kind.NUMBER else kind for name, kind in kinds.items()}
+        return {
+            name: CellType.FINITE if kind == CellType.NUMBER else kind
+            for name, kind in kinds.items()
+        }
 
     def _scored(self, table: Table, kinds: Kinds) -> Scored:
         if self.diagnostics:
             with self.open(expanded(self.diagnostics)) as diagnostics:
                 return from_diagnostics(table, diagnostics)
         ordered = in_order(self.included(table), table.names) or list(kinds)
-        names = [name for name in ordered if kinds.get(name) in (Kind.NUMBER, Kind.FINITE)]
+        names = [name for name in ordered if kinds.get(name) in (CellType.NUMBER, CellType.FINITE)]
         if self.scores_file:
             with self.open(expanded(self.scores_file)) as gradients:
                 return from_files(table, names, gradients)

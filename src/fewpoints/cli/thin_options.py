@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fewpoints.cli.options import Command, Names, expanded, names_option
+from fewpoints.cli.options import Command, NameList, expanded, names_option
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs
 from fewpoints.files.reading import is_pipe
 from fewpoints.files.writing import extension_of
@@ -53,10 +53,12 @@ class ThinOptions(Command):
     sample_weight: Annotated[
         str | None, Option(metavar="NAME", help="The column of importance weights.")
     ] = None
-    target: Annotated[Names, names_option("Thin for a model that predicts these columns.")] = None
+    target: Annotated[NameList, names_option("Thin for a model that predicts these columns.")] = (
+        None
+    )
     loss: Annotated[Loss, Option(help="The model's loss, with --target.")] = "ridge"
     task: Annotated[Task, Option(help="Whether the target holds numbers or classes.")] = "auto"
-    scores: Annotated[Names, names_option("The columns of gradients of the log density.")] = None
+    scores: Annotated[NameList, names_option("The columns of gradients of the log density.")] = None
     scores_file: Annotated[list[Path] | None, _path_option(help="The same, as a file.")] = None
     diagnostics: Annotated[
         list[Path] | None, _path_option(help="Take scores from each chain's Stan diagnostic file.")
