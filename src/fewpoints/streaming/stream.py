@@ -156,6 +156,9 @@ class Stream:
         """Refuse rows that could not be thinned with the earlier ones."""
         selection = self._recipe.selection
         encoder = self._encoder or encoder or Encoder.fit(rows, selection, more_to_come=True)
+        if self._first_row is not None:
+            held = (part.rows for parts in self._levels[::-1] for part in parts)
+            encoder = encoder.revised(rows, held, selection)
         points, first_row = encoder.encode(rows, n_jobs=self._n_jobs), rows.take(np.arange(1))
         if self._first_row is None:
             kernel = with_categories(self._recipe.kernel, encoder.n_categories)
