@@ -71,6 +71,10 @@ SAVED_AS = {
     "comments": "# seed 1\n" + CLEAN + "# done\n",
     "title": "Run of 3 May\n\n" + CLEAN,
     "padded title": "Run of 3 May;;\n;;\n" + EUROPEAN,
+    "title above tabs": "Run of 3 May, 2024\n" + EUROPEAN.replace(";", "\t"),
+    "spaces and decimal commas": EUROPEAN.replace(";", " "),
+    "pipes in labels": prefixed(CLEAN, "label,", "a|b,", "c|d,", "e|f,", "g|h,"),
+    "spaces in labels": prefixed(CLEAN, "my town,", *["New York,"] * 4),
     "units": "a,b,größe\nkg,-,m2\n" + BODY,
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "trailing delimiter below the header": "a,b,größe\n" + BODY.replace("\n", ",\n"),
@@ -94,7 +98,16 @@ def test_a_file_without_a_header_keeps_its_first_row(read, delimiter):
     assert read(text) == (["column_1", "column_2", "column_3"], VALUES)
 
 
-@pytest.mark.parametrize("text", ["x\n1.5\n-2.25\n", "1.5\n-2.25\n", "  1.5\n -2.25\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x\n1.5\n-2.25\n",
+        "1.5\n-2.25\n",
+        "  1.5\n -2.25\n",
+        "Unit price\n1.5\n-2.25\n",
+        "My run\n\nx\n1.5\n-2.25\n",
+    ],
+)
 def test_a_single_column(read, text):
     assert read(text)[1] == [[1.5], [-2.25]]
 
@@ -249,6 +262,11 @@ def test_a_last_row_of_totals_is_left_out(saved, last):
 )
 def test_a_label_that_only_looks_like_a_total_is_kept(saved, labels):
     assert len(saved("item,cost\n" + "".join(f"{label},1.5\n" for label in labels))) == 3
+
+
+def test_rows_of_many_thousand_values(saved):
+    row = ";".join(["0,123456"] * 20_000)
+    assert len(saved(f"{row}\n" * 3).names) == 20_000
 
 
 def test_an_accent_far_below_the_header(saved):

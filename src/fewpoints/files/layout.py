@@ -13,7 +13,8 @@ from fewpoints.samples.spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIK
 
 Row = list[str]
 FILLER = ',;|" \t\x1a'  # All that an empty row holds.
-_LINES_TO_INSPECT = 60
+_LINES_TO_INSPECT, _CHARACTERS_TO_INSPECT = 60, 20_000
+_UNSPLIT = re.compile(r"[\t;,|]|^\d+ -?\d+$")  # a sign of another delimiter in a cell
 # A row can start with # too: a spreadsheet's error, or a label followed by a number.
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|\w+[,;\t][-+.]?\d)")
 
@@ -62,7 +63,8 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
     delimiter = hints.delimiter or _find_delimiter([lines[i] for i in content], hints.decimal)
     rows = [split_line(lines[i], delimiter) for i in content]
     width = mode(map(len, reversed(rows)))
-    titles = 0 if hints.skip is not None else _count_titles(rows, width)
+    titles = _count_titles(rows, width) or int(width == 1 and _is_set_apart(rows, content))
+    titles = titles if hints.skip is None else 0
     start, (first, *body) = content[titles], rows[titles:]
 
     if _is_header(first, body) if hints.header is None else hints.header:
@@ -110,14 +112,22 @@ def _content_lines(lines: Sequence[str], skip: int) -> list[int]:
 
 
 def _find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
-    from clevercsv import Detector
-
+    """Choose the one that cuts most lines equally, into cells that hold no other."""
     # The last lines are the furthest from any title; wide rows are slow and few are enough.
-    sample = "\n".join(lines[-max(3, 2000 // len(lines[-1])) :])
-    dialect = Detector().detect(sample, delimiters=[d for d in ",;\t| " if d != decimal])
-    if dialect is None:
-        raise ValueError("cannot tell what separates the columns; give --delimiter.")
-    return str(dialect.delimiter) or (";" if decimal == "," else ",")
+    sample = lines[-max(5, _CHARACTERS_TO_INSPECT // max(map(len, lines))) :]
+    unquoted = [re.sub(" +", " ", re.sub(r'"[^"]*"', "0", line)).strip(" ") for line in sample]
+
+    def fit(delimiter: str) -> float:
+        rows = [line.split(delimiter) for line in unquoted]
+        width = mode([len(row) for row in reversed(rows) if len(row) > 1] or [0])
+        cells = [cell for row in rows if len(row) == width for cell in row]
+        if not cells or 2 * len(cells) < width * len(rows):
+            return 0
+        return sum(not _UNSPLIT.search(c) or is_spelled(COMMA_NUMBER, c) for c in cells) / width
+
+    fits = {delimiter: fit(delimiter) for delimiter in "\t;,| " if delimiter != decimal}
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best] else ";" if decimal == "," else ","
 
 
 def split_line(line: str, delimiter: str) -> Row:
@@ -139,6 +149,12 @@ def _count_titles(rows: Sequence[Row], width: int) -> int:
         if not is_title:
             return count
     return 0
+
+
+def _is_set_apart(rows: Sequence[Row], places: Sequence[int]) -> bool:
+    """Above a single column of numbers, only an empty line tells a title from the name."""
+    gaps = [below > above + 1 for above, below in pairwise(places[:3])]
+    return gaps == [True, False] and _has_words(rows[1]) and not _has_words(rows[2])
 
 
 def _has_words(row: Row) -> bool:

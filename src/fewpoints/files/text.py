@@ -15,7 +15,7 @@ import numpy as np
 from fewpoints.arrays import Integers
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_MEGABYTES_TO_GUESS_FROM = 32
+_BYTES_TO_GUESS_FROM = 32 << 20  # The first accent may come long after the header.
 _LONGEST_LINE = 1 << 27
 # A quotation mark opens a cell only at its start, and a line end within that cell is text.
 _INSIDE_CELL = rb"(?<=[^,;|\s])"
@@ -128,17 +128,12 @@ class Text:
         from charset_normalizer import from_bytes
 
         with self._open() as file:
-            # The first accent may come long after the header.
-            for _ in range(_MEGABYTES_TO_GUESS_FROM):
-                sample = file.read(1 << 20) + file.readline(1 << 20)
-                if not sample.isascii() or b"\0" in sample:
-                    break
-            else:
-                return "utf_8"
+            sample = file.read(_BYTES_TO_GUESS_FROM) + file.readline(1 << 20)
             sample += file.read(len(sample) % 2 * (b"\0" in sample))  # UTF-16 comes in pairs.
-        # Digits and symbols look like noise in any encoding, so accept the strictest that fits.
-        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        # Digits and symbols look like noise in any encoding, so only whether it decodes counts.
+        match = from_bytes(
+            sample, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
         if match is None or "\0" in str(match):
             raise ValueError(
                 "this is not text in UTF-8, UTF-16 or Windows-1252. "
