@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fewpoints.report import wording
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
     from fewpoints.report.quality import Report
 
 _COLUMNS_SHOWN, _CATEGORIES_SHOWN = 10, 5
+_NEVER_WRAPS = 10_000  # characters in a line
 
 
 def summary(report: Report) -> str:
@@ -41,17 +44,28 @@ def details(report: Report) -> str:
         for side, statistics in enumerate([column.before, column.after]):
             has_numbers = column.kind != "category"
             rows.append(heads[side] + (wording.cells(column, statistics) if has_numbers else []))
-            notes.append(wording.shares(column, side, _CATEGORIES_SHOWN))
-    widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
-
-    def line(row: list[str], note: str) -> str:
-        cells = (f"{c:{'<' if i in (0, 3) else '>'}{widths[i]}}" for i, c in enumerate(row))
-        return "  ".join(["", *cells, note]).rstrip()
-
+            indent = " " * (side == 1 and not has_numbers)  # "after" is shorter than "before"
+            notes.append(indent + wording.shares(column, side, _CATEGORIES_SHOWN))
+    lines = [f"  {line}  {note}".rstrip() for line, note in zip(_table(rows), notes, strict=True)]
     count = len(report.columns)
     title = (
         "Columns, worst first"
         if len(shown) == count
         else f"The worst {len(shown)} of {count:,} columns"
     )
-    return "\n".join([f"{title}:", *map(line, rows, notes), wording.GAP, *wording.cautions(report)])
+    return "\n".join([f"{title}:", *lines, wording.GAP, *wording.cautions(report)])
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A line for each row, which ends with that row's last cell."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [Column(justify="left" if i in (0, 3) else "right") for i in range(len(rows[0]))]
+    table = Table.grid(*columns, padding=(0, 2))
+    for row in rows:
+        table.add_row(*map(Text, row))  # Users' names are never markup.
+    console = Console(file=io.StringIO(), width=_NEVER_WRAPS, force_jupyter=False)
+    lines = console.render_lines(table, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
