@@ -55,7 +55,7 @@ def mmd(
     x_weights, in_x = weights_in(rows[0], x_weights, "x_weights")
     y_weights, in_y = weights_in(rows[1], y_weights, "y_weights")
     selection = Selection(columns, exclude, group, var_names)
-    left, right, n_categories = encode_pair(*rows, selection, reserved=in_x + in_y)
+    left, right, n_categories = encode_pair(*rows, selection, reserved=in_x + in_y, n_jobs=n_jobs)
     weights = np.append(
         as_weights(x_weights, len(left), "x_weights"),
         -as_weights(y_weights, len(right), "y_weights"),

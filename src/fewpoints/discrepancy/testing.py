@@ -75,7 +75,9 @@ def two_sample_test(
         As in `thin`.
     """
     samples = as_rows(x, "x", group), as_rows(y, "y", group)
-    left, right, n_categories = encode_pair(*samples, Selection(columns, exclude, group, var_names))
+    left, right, n_categories = encode_pair(
+        *samples, Selection(columns, exclude, group, var_names), n_jobs=n_jobs
+    )
     effort, rng = as_positive(effort, "effort"), as_generator(rng)
     if autocorrelated is None:
         autocorrelated = any(sample.has_chains for sample in samples)
