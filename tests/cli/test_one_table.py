@@ -63,9 +63,10 @@ def test_every_route_gives_the_same_rows(picks, case):
         assert picks(name, "-n", 30) == core.indices.tolist()
     # A stream draws its own seed, so it is compared with itself.
     in_one_chunk = streamed(frames[0])
-    assert picks("in.csv", "-n", 30, "--stream", *["--categorical=y"] * (kind == "category")) == (
-        in_one_chunk
-    )
+    # Batches cannot be read again once a late word shows that their codes were categories.
+    flags = ["--categorical", "y"] if case == "words after codes" else []
+    for name in FILES:
+        assert picks(name, "-n", 30, "--stream", *flags) == in_one_chunk
     for frame in frames:
         assert streamed(frame) == streamed(frame[: N // 2], frame[N // 2 :]) == in_one_chunk
 
@@ -79,6 +80,19 @@ def test_every_route_names_the_same_stray_cell(refusal, case):
             fp.thin(frame, 30)
     for name in FILES:
         assert f"row {row + 1}, column 'y' holds '{cells[row]}'" in refusal("thin", name)
+
+
+def test_a_day_that_does_not_exist_is_named(refusal):
+    frame, *_ = frames_and_files(np.where(np.arange(N) == 7, "2024-02-30", DAYS))
+    with pytest.raises(ValueError, match=r"'y' holds dates, but row 7 .* '2024-02-30'"):
+        fp.thin(frame, 30)
+    assert "row 8, column 'y' holds '2024-02-30', not a date" in refusal("thin", "in.csv")
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_wholly_blank_column_of_a_file_is_carried_along(command, name):
+    frames_and_files(np.full(N, None))
+    assert "Did not thin on 1 column: y." in command("thin", name, "-n", 5).err
 
 
 def test_a_word_far_below_booleans_makes_them_labels(picks):

@@ -71,6 +71,11 @@ def test_a_stray_word_in_a_later_chunk_is_still_refused(library):
     assert (stream.n_rows, len(stream.coreset())) == (40, 8)
 
 
+def test_columns_are_joined_by_name_even_if_that_is_a_number():
+    first = pd.DataFrame({1: FRACTIONS, 0: WORDS})
+    assert streamed(first, first[[0, 1]]).points.equals(streamed(first, first).points)
+
+
 def test_chunks_from_two_libraries_are_refused():
     with pytest.raises(ValueError, match="one library"):
         streamed(*chunks_of(pd.DataFrame, WHOLE), *chunks_of(pl.DataFrame, WHOLE))

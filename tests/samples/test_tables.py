@@ -146,6 +146,7 @@ def test_a_lazy_frame_is_refused():
         ([pd.Timestamp("1970-01-01 01:00:07+01:00"), None], None, 7),
         ([pd.Timedelta(minutes=2), None], None, 120),
         (["2.5", ""], None, 2.5),
+        ([b"2.5", None], object, 2.5),
         ([None, None], object, 0),
     ],
 )

@@ -22,7 +22,8 @@ def checked_values(
     name: str, cells: pa.Array, kind: str, first_row: int, decimal: str = "."
 ) -> pa.Array:
     values = values_of(cells, kind, decimal)
-    for row in misfits(cells, values, kind)[:1].to_pylist():
+    if values.null_count and len(places := misfits(cells, values, kind)):
+        row = places[0].as_py()
         raise faulty_cell(first_row + row, name, *_fault(cells[row], kind))
     return values
 

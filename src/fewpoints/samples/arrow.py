@@ -29,6 +29,8 @@ def take_from_arrow(table: Any, indices: Integers) -> Any:
 
 def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
     """Tables end to end, each column in a type that holds all of its cells."""
+    if all(table.schema == tables[0].schema for table in tables):
+        return pa.concat_tables(tables)
     names = tables[0].column_names
     return pa.table([_joined([table[name] for table in tables]) for name in names], names=names)
 
@@ -44,7 +46,7 @@ def _joined(pieces: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
         common = pa.dictionary(pa.int32(), pa.string()) if is_declared else pa.string()
         pieces = [piece.cast(pa.string()) for piece in pieces]
     chunks = [
-        chunk.cast(common, safe=False)
+        chunk.cast(common, safe=not pa.types.is_floating(common))
         if chunk.null_count < len(chunk)
         else pa.nulls(len(chunk), common)
         for piece in pieces

@@ -6,6 +6,7 @@ A column is judged by its first cells. If a later cell does not fit, it is judge
 import re
 from contextlib import suppress
 from enum import StrEnum
+from functools import lru_cache
 from itertools import product
 
 import pyarrow as pa
@@ -45,6 +46,7 @@ _DAYS += ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y"]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 
 
+@lru_cache
 def stored_type(arrow_type: pa.DataType) -> str | None:
     """What a type says of its cells: nothing, if they are plain text or all null."""
     return next(t for pattern, t in _STORED_TYPES.items() if re.match(pattern, str(arrow_type)))
@@ -60,7 +62,7 @@ def spelled_type(
     """
     count = len(cells) if whole else _CELLS_TO_INSPECT
     with suppress(pa.ArrowInvalid):  # Patterns are slow for a model with thousands of columns.
-        if not cells[:count].cast(pa.string()).cast(pa.float64()).null_count:
+        if len(cells) and not cells[:count].cast(pa.string()).cast(pa.float64()).null_count:
             return CellType.NUMBER
     some = _first_filled(cells, count)
     if not len(some):
@@ -151,7 +153,17 @@ def _iso_dates(cells: pa.Array) -> pa.Array:
         (r"^.{11}[\d:.]+$", r"\0Z"),
     ]:
         cells = pc.replace_substring_regex(cells, old, new)
-    return cells.cast(pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
+    return _moments(cells).cast(pa.timestamp("us"))
+
+
+def _moments(cells: pa.Array) -> pa.Array:
+    """A cast fails as a whole, so a date such as 30 February is found by halving."""
+    moment, half = pa.timestamp("us", "UTC"), len(cells) // 2
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(moment)
+    if not half:
+        return pa.nulls(1, moment)
+    return pa.concat_arrays([_moments(cells[:half]), _moments(cells[half:])])
 
 
 def _dates(cells: pa.Array, date_format: str) -> pa.Array:

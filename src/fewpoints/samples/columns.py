@@ -95,7 +95,9 @@ class Labels:
     def _spelled(self) -> "SpelledLabels":
         from fewpoints.samples.labels import SpelledLabels  # Plain arrays need no PyArrow.
 
-        return SpelledLabels(self.spellings, self.codes)
+        pairs = zip(self.labels, self.spellings, strict=True)
+        texts = [raw.decode("latin-1") if isinstance(raw, bytes) else text for raw, text in pairs]
+        return SpelledLabels(texts, self.codes)
 
 
 Column = Numbers | Labels

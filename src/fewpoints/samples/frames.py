@@ -48,8 +48,13 @@ class FrameRows(Rows):
         return (chosen[:, places] if len(places) > 1 else chosen[:, places[0]]).to_native()
 
     def joined(self, others: Sequence[Any]) -> Any:
-        frame = _joined([self._frame, *(other._frame[self._frame.columns] for other in others)])
+        frame = _joined([self._frame, *(other._in_order(self.names) for other in others)])
         return (frame[:, 0] if self._is_series else frame).to_native()
+
+    def _in_order(self, names: list[str]) -> nw.DataFrame[Any]:
+        return (
+            self._frame if names == self.names else self._frame[:, [*map(self.names.index, names)]]
+        )
 
     def _read(self, name: str, series: nw.Series[Any]) -> Column:
         dtype, library = series.dtype, series.implementation
