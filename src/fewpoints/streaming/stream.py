@@ -183,10 +183,11 @@ class Stream(Savable):
         """Refuse rows that could not be thinned with the earlier ones."""
         selection = self._settings.selection
         encoder = self._encoder or encoder or Encoder.fit(rows, selection, more_to_come=True)
-        points, first_row = (
-            encoder.encode(rows, n_jobs=self._settings.n_jobs),
-            rows.take(np.arange(1)),
-        )
+        if self._first_row is not None:
+            held = (part.rows for parts in self._levels[::-1] for part in parts)
+            encoder = encoder.revised(rows, held, selection)
+        points = encoder.encode(rows, n_jobs=self._settings.n_jobs)
+        first_row = rows.take(np.arange(1))
         if self._first_row is None:
             kernel = fit_kernel(self._settings.kernel, points[:2], encoder.n_categories)
             kernel.formula_for(points[:2])
