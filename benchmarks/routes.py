@@ -53,21 +53,6 @@ def objects():
     return [table]
 
 
-def report():
-    """The report on a million normal rows, as a multiple of the thinning's time."""
-    sizes = 100, 1000, 2000, 10_000, 50_000, 500_000
-    table = Table("Columns", *(f"Size {size:,}" for size in sizes))
-    for d in (2, 10, 40):
-        x = normal(1_000_000, d)
-        fp.thin(x[:40_000]).report()
-        cells = []
-        for run in (partial(fp.thin, x, size, rng=0) for size in sizes):
-            thin, assess = best_times(run, run().report, repeats=3)
-            cells.append(f"{assess / thin:.1f} ({assess:.2f} s)")
-        table.add(d, *cells)
-    return [table]
-
-
 def tolerance():
     """Normal rows. The cost is in plain calls for the size that was found; means of 3 seeds."""
     table = Table("Rows x columns", "Tolerance", "Size", "Worth reached", "Cost")
@@ -111,4 +96,4 @@ def shap():
 
 
 if __name__ == "__main__":
-    main(objects, report, tolerance, diamonds, shap)
+    main(objects, tolerance, diamonds, shap)

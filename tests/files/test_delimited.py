@@ -106,6 +106,7 @@ def test_a_file_without_a_header_keeps_its_first_row(read, delimiter):
         "  1.5\n -2.25\n",
         "Unit price\n1.5\n-2.25\n",
         "My run\n\nx\n1.5\n-2.25\n",
+        "My second run\nx\n1.5\n-2.25\n",
     ],
 )
 def test_a_single_column(read, text):

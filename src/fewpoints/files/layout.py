@@ -152,9 +152,10 @@ def _count_titles(rows: Sequence[Row], width: int) -> int:
 
 
 def _is_set_apart(rows: Sequence[Row], places: Sequence[int]) -> bool:
-    """Above a single column of numbers, only an empty line tells a title from the name."""
+    """Above a single column of numbers, a title has several words or an empty line below it."""
     gaps = [below > above + 1 for above, below in pairwise(places[:3])]
-    return gaps == [True, False] and _has_words(rows[1]) and not _has_words(rows[2])
+    stands_out = gaps == [True, False] or (gaps == [False, False] and " " in rows[0][0])
+    return stands_out and _has_words(rows[1]) and not _has_words(rows[2])
 
 
 def _has_words(row: Row) -> bool:
