@@ -74,3 +74,10 @@ def test_a_long_chain_is_valued_from_parts_of_it(monkeypatch, memory):
     chain = signal.lfilter([1], [1, -memory], noise, axis=0)
     worth = autocorrelation.effective_size(chain, fp.Linear(), Workers(1))
     assert worth == pytest.approx(2**17 * (1 - memory) / (1 + memory), rel=0.25)
+
+
+def test_weights_that_span_all_of_float64():
+    x = np.random.default_rng(0).uniform(-60, 60, 3000)
+    weights = np.exp(690 - x**2 / 2)
+    core = fp.thin(x, 20, sample_weight=weights, rng=0)
+    assert core.report().mmd == pytest.approx(fp.mmd(x, core.points, x_weights=weights))

@@ -9,12 +9,12 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from fewpoints.report import wording
+from fewpoints.report.columns import ColumnReport
+from fewpoints.report.findings import Findings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fewpoints.report.columns import ColumnReport
-    from fewpoints.report.quality import Report
 
 _COLUMNS_SHOWN, _CATEGORIES_SHOWN = 12, 12
 
@@ -57,7 +57,7 @@ _PAGE = """<!doctype html>
 """
 
 
-def fragment(report: Report, picture: str = "") -> str:
+def fragment(report: Findings, picture: str = "") -> str:
     errors = "".join(
         f'<tr><th class="text">{name}</th><td>{error}</td><td class="text">{ratio}</td></tr>'
         for name, error, ratio in wording.errors(report)
@@ -85,7 +85,7 @@ def fragment(report: Report, picture: str = "") -> str:
 </div>"""
 
 
-def page(report: Report, figure: Figure) -> str:
+def page(report: Findings, figure: Figure) -> str:
     from matplotlib import rc_context
 
     drawing = io.BytesIO()
@@ -103,13 +103,13 @@ def page(report: Report, figure: Figure) -> str:
     return _PAGE.format(title=wording.kept(report), body=fragment(report, picture))
 
 
-def _headline(report: Report) -> str:
+def _headline(report: Findings) -> str:
     if not (count := len(report.warnings)):
         return f"These {report.size:,} rows can stand in for the input"
     return f"Read {'the warning' if count == 1 else f'{count} warnings'} before using these rows"
 
 
-def _worths(report: Report) -> str:
+def _worths(report: Findings) -> str:
     rows = "".join(
         f'<tr><th class="text">{quantity.name}</th><td>{worth}</td>'
         f'<td class="text">{quantity.meaning}</td><td class="text before">{remark}</td></tr>'
@@ -118,7 +118,7 @@ def _worths(report: Report) -> str:
     return f'<table><thead><tr><th class="text">for</th><th>draws</th></tr></thead>{rows}</table>'
 
 
-def _record(report: Report) -> str:
+def _record(report: Findings) -> str:
     facts = {
         "source": report.source,
         "seed": "not recorded" if report.seed is None else str(report.seed),

@@ -3,7 +3,6 @@
 import json
 import math
 from dataclasses import asdict, dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -11,7 +10,8 @@ from fewpoints.arrays import Floats, Points, resampled_rows
 from fewpoints.kernels import Gaussian, Kernel
 from fewpoints.kernels.categories import is_balanced
 from fewpoints.report import advice, page, text
-from fewpoints.report.columns import ColumnReport, compare_columns
+from fewpoints.report.columns import compare_columns
+from fewpoints.report.findings import Findings
 from fewpoints.report.holdings import input_worth
 from fewpoints.samples import Sample
 from fewpoints.samples.chains import Chains
@@ -43,8 +43,7 @@ class Evidence:
     chains: Chains | None = None  # if they are known apart from the sample
 
 
-@dataclass(frozen=True, repr=False)
-class Report:
+class Report(Findings):
     """How good a coreset is.
 
     Attributes
@@ -74,24 +73,6 @@ class Report:
     source, seed, kernel, version
         What was thinned, and how. The seed is None unless it was a whole number.
     """
-
-    n_rows: int
-    size: int
-    worth: int
-    worth_for: dict[str, int]
-    input_worth: int
-    warnings: list[str]
-    mmd: float
-    every_kth_mmd: float
-    random_mmd: float
-    relative_error: float
-    exact: bool
-    measure: Literal["MMD", "KSD"]
-    source: str
-    seed: int | None
-    kernel: str
-    version: str
-    columns: list[ColumnReport]
 
     def summary(self) -> str:
         """The worth, the errors and any warnings, without the columns."""

@@ -1,21 +1,16 @@
 """A report as plain text."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from fewpoints.report import wording
-
-if TYPE_CHECKING:
-    from fewpoints.report.quality import Report
+from fewpoints.report.findings import Findings
 
 _COLUMNS_SHOWN, _CATEGORIES_SHOWN = 10, 5
 _NEVER_WRAPS = 10_000  # characters in a line
 
 
-def summary(report: Report) -> str:
+def summary(report: Findings) -> str:
     errors = [
         f"  {name:16}{error}  {ratio}".rstrip() for name, error, ratio in wording.errors(report)
     ]
@@ -35,7 +30,7 @@ def summary(report: Report) -> str:
     )
 
 
-def details(report: Report) -> str:
+def details(report: Findings) -> str:
     """The worst columns, and what a coreset is not."""
     shown = report.columns[:_COLUMNS_SHOWN]
     rows, notes = [["column", *wording.GAPS, "", *wording.STATISTICS]], [""]

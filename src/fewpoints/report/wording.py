@@ -1,16 +1,13 @@
 """A report in words and table cells, shared by its text and its HTML."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import astuple
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from fewpoints.report.columns import ColumnReport, Statistics
-    from fewpoints.report.quality import Report
+from fewpoints.report.columns import ColumnReport, Statistics
+from fewpoints.report.findings import Findings
 
 STATISTICS = ["mean", "sd", "5%", "50%", "95%"]
 GAP = (
@@ -40,17 +37,17 @@ QUANTITIES = {
 }
 
 
-def kept(report: Report) -> str:
+def kept(report: Findings) -> str:
     return f"Kept {report.size:,} of {report.n_rows:,} rows."
 
 
-def measure(report: Report) -> str:
+def measure(report: Findings) -> str:
     reference = "all rows" if report.measure == "MMD" else "the density"
     accuracy = "exact" if report.exact else "estimated"
     return f"The kernel's own error against {reference} ({report.measure}, {accuracy})"
 
 
-def errors(report: Report) -> list[tuple[str, str, str]]:
+def errors(report: Findings) -> list[tuple[str, str, str]]:
     """Which rows, their error, and how it compares."""
     others = {"every k-th row": report.every_kth_mmd, "random rows": report.random_mmd}
     return [("these rows", f"{report.mmd:.2e}", "")] + [
@@ -59,7 +56,7 @@ def errors(report: Report) -> list[tuple[str, str, str]]:
     ]
 
 
-def verdict(report: Report) -> str:
+def verdict(report: Findings) -> str:
     weakest = min(report.worth_for, key=report.worth_for.__getitem__)
     text = f"They are as accurate as about {roughly(report.worth)} random draws"
     if report.worth == report.input_worth:
@@ -67,7 +64,7 @@ def verdict(report: Report) -> str:
     return f"{text} for {QUANTITIES[weakest].name}, their weakest kind of quantity."
 
 
-def worths(report: Report) -> list[tuple[Quantity, str, str]]:
+def worths(report: Findings) -> list[tuple[Quantity, str, str]]:
     """Each kind of quantity, its worth, and a remark."""
     return [
         (
@@ -93,7 +90,7 @@ def column_name(name: str) -> str:
     return f"column {name}" if name.isdecimal() else f"column '{label(name, 40)}'"
 
 
-def cautions(report: Report) -> list[str]:
+def cautions(report: Findings) -> list[str]:
     if report.measure == "MMD":
         return [*_tails(report), "A coreset cannot be better than its input.", _NOT_A_CHAIN]
     return [
@@ -103,7 +100,7 @@ def cautions(report: Report) -> list[str]:
     ]
 
 
-def _tails(report: Report) -> list[str]:
+def _tails(report: Findings) -> list[str]:
     for column in report.columns:
         if column.before and column.after and column.after.sd < column.before.sd / 2:
             return [

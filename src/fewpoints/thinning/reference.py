@@ -63,8 +63,8 @@ class Reference:
         self.is_exact = len(self._rows) == n_distinct <= _MOST_EXACT_ROWS
         self._can_sum = self.is_exact or len(self._rows) <= _MOST_ROWS_TO_SUM
         self._is_precise = self.is_exact and not rough
-        # Mostly 1, which float32 holds exactly.
-        self._units = self._shares / np.median(self._shares)
+        # Mostly 1, which float32 holds exactly, unless most weights are next to nothing.
+        self._units = self._shares / max(np.median(self._shares), 1e-9 * self._shares.max())
         self._norms: dict[bool, float] = {}
 
     @property
