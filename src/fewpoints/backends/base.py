@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.formula import Formula
 from fewpoints.workers import Workers
@@ -103,48 +100,3 @@ class KernelBasis(Protocol):
         workers: Workers,
     ) -> Residuals:
         """One pass over the rows. The last coefficient is the intercept, and no targets mean 0."""
-
-
-def kernel_basis(
-    kernel: Compilable, centres: Points, workers: Workers, *, exact: bool = False
-) -> KernelBasis:
-    """The basis in float32, unless `exact` is set."""
-    if workers.device is not None:
-        from fewpoints.backends.cuda.basis import CudaBasis
-
-        return CudaBasis(kernel, centres, exact, workers.device)
-    from fewpoints.backends.cpu.basis import CpuBasis
-
-    return CpuBasis(kernel, centres, exact)
-
-
-def kernel_matrix(
-    kernel: Compilable,
-    points: Points,
-    workers: Workers,
-    rows: Integers | None = None,
-    *,
-    exact: bool = False,
-) -> KernelMatrix:
-    """The Gram matrix of some rows: in float32 where that is safe, unless `exact` is set."""
-    if workers.device is not None:
-        from fewpoints.backends.cuda.matrix import CudaMatrix
-
-        return CudaMatrix(kernel, points, workers, rows, exact)
-    from fewpoints.backends.cpu.matrix import CpuMatrix  # importing Numba is slow
-
-    return CpuMatrix(kernel, points, workers, rows, exact)
-
-
-def sorted_row_keys(
-    points: Points, rows: Integers | None, salts: NDArray[np.uint64], low: int, workers: Workers
-) -> NDArray[np.uint64]:
-    """A hash of each row's values with its place in the `low` bits, sorted."""
-    if workers.device is not None:
-        from fewpoints.backends.cuda import panels
-        from fewpoints.backends.cuda import rows as on_device
-
-        return on_device.sorted_keys(panels.upload_rows(points, rows, workers.device), salts, low)
-    from fewpoints.backends.cpu.rows import sorted_keys
-
-    return sorted_keys(points, rows, salts, low, workers)
