@@ -64,13 +64,16 @@ class BandwidthKernel(Kernel):
         """The bandwidth of each of d columns."""
         return per_column(self._given_bandwidth(), d, "bandwidth")
 
+    def scaled(self, layout: Layout, *, periodic: bool = False) -> FeaturePair:
+        """Two rows in units of the bandwidth, for `formula` to combine."""
+        widths = tuple(self.widths(layout.dimension).tolist())
+        return layout.features(Rescale(tuple(layout.origin.tolist()), widths, periodic))
+
+    _scaled = scaled  # users' kernels call it by this name too, which the manual once taught
+
     def _reach(self, d: int) -> float:
         """The bandwidth at which the kernel is about as wide as a Gaussian of bandwidth 1."""
         return 1.0
-
-    def _scaled(self, layout: Layout, *, periodic: bool = False) -> FeaturePair:
-        widths = tuple(self.widths(layout.dimension).tolist())
-        return layout.features(Rescale(tuple(layout.origin.tolist()), widths, periodic))
 
     def _stretched(self, factor: float, **changes: Any) -> Self:
         return replace(self, bandwidth=factor * np.array(self._given_bandwidth()), **changes)

@@ -29,7 +29,7 @@ class BSpline(BandwidthKernel):
             )
 
     def formula(self, layout: Layout) -> Term:
-        z, peak = self._scaled(layout), _spline_peak(self.degree)
+        z, peak = self.scaled(layout), _spline_peak(self.degree)
         first, *rest = (
             float(height / peak) * positive_part(knot - abs(z.difference)) ** self.degree
             for knot, height in _spline_pieces(self.degree)
@@ -73,7 +73,7 @@ class Sech(BandwidthKernel):
     """The product of ``sech((x - y) / bandwidth)`` over the columns."""
 
     def formula(self, layout: Layout) -> Term:
-        z = self._scaled(layout)
+        z = self.scaled(layout)
         return 1 / z.product(cosh(z.difference))
 
     def dominating(self, d: int) -> Kernel:
@@ -95,7 +95,7 @@ class Sobolev(BandwidthKernel):
         self._store(smoothness=as_count(self.smoothness, "smoothness", least=1))
 
     def formula(self, layout: Layout) -> Term:
-        q, z = self.smoothness, self._scaled(layout, periodic=True)
+        q, z = self.smoothness, self.scaled(layout, periodic=True)
         # The Bernoulli polynomial of degree 2q is even about 1/2.
         at_half = [(Fraction(2) ** (1 - n) - 1) * b for n, b in enumerate(_bernoulli(2 * q))]
         height = (-1) ** (q - 1) * Fraction(2 * math.pi) ** (2 * q) / math.factorial(2 * q)

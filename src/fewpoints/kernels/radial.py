@@ -18,7 +18,7 @@ class Gaussian(BandwidthKernel):
     """The kernel ``exp(-r^2 / 2)``, with ``r = |x - y| / bandwidth``."""
 
     def formula(self, layout: Layout) -> Term:
-        return self.profile(self._scaled(layout).squared_distance)
+        return self.profile(self.scaled(layout).squared_distance)
 
     def profile(self, r2: Term) -> Term:
         return exp(-0.5 * r2)
@@ -54,7 +54,7 @@ class Matern(BandwidthKernel):
         self._store(smoothness=as_positive(self.smoothness, "smoothness"))
 
     def formula(self, layout: Layout) -> Term:
-        r2, p = self._scaled(layout).squared_distance, int(self.smoothness)
+        r2, p = self.scaled(layout).squared_distance, int(self.smoothness)
         if self.smoothness != p + 0.5 or p > 12:
             mixtures = (_gaussian_mixture(self.smoothness, depth) for depth in (15, 36))
             return by_precision(*(series(lambda w, c: w * exp(c * r2), *m) for m in mixtures))
@@ -130,7 +130,7 @@ class InverseMultiquadric(BandwidthKernel):
         self._store(exponent=as_positive(self.exponent, "exponent"))
 
     def formula(self, layout: Layout) -> Term:
-        return self.profile(self._scaled(layout).squared_distance)
+        return self.profile(self.scaled(layout).squared_distance)
 
     def profile(self, r2: Term) -> Term:
         return (1 + r2) ** -self.exponent
@@ -166,7 +166,7 @@ class Wendland(BandwidthKernel):
 
     def formula(self, layout: Layout) -> Term:
         q, order = self.smoothness, self._order(layout.dimension)
-        r = minimum(sqrt(self._scaled(layout).squared_distance), 1)
+        r = minimum(sqrt(self.scaled(layout).squared_distance), 1)
         return (1 - r) ** (order + q) * polynomial(_wendland_factor(order, q), r)
 
     def dominating(self, d: int) -> Kernel:
