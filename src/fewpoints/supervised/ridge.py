@@ -1,13 +1,12 @@
 """Kernel ridge regression and classification with a coreset for centres."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewpoints.arrays import Floats, Points, scattered_rows
+from fewpoints.arrays import Floats, Points
 from fewpoints.kernels import Kernel, KernelLike
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
@@ -15,14 +14,10 @@ from fewpoints.samples import as_positive
 from fewpoints.supervised.base import Classifier, RandomState, Regressor, Size, ThinnedEstimator
 from fewpoints.supervised.expansion import Expansion
 from fewpoints.supervised.partitioned import by_partition
+from fewpoints.supervised.ridge_tuning import RidgeTuner, centres_and_pool
 from fewpoints.supervised.solvers import RidgeOnCentres, RidgeOnPool
 from fewpoints.supervised.training import Training
-from fewpoints.supervised.validation import descend, folds, squared_error
 from fewpoints.workers import Workers
-
-_POOL_PER_CENTRE, _LEAST_POOL = 16, 4096
-_LEAST_TUNING_ROWS = 2**15
-_ALPHA_STEP, _ALPHA_STEPS = 4.0, range(-16, 14)
 
 
 class _KernelRidge(ThinnedEstimator):
@@ -63,7 +58,7 @@ class _KernelRidge(ThinnedEstimator):
             kept = rows.thinned(size, kernel, "ridge", workers, rng)
             solution = RidgeOnCentres(kernel, kept, self.fit_intercept, workers).solve(self.alpha_)
         else:
-            kept, pool = _centres_and_pool(rows, size, kernel, workers, rng)
+            kept, pool = centres_and_pool(rows, size, kernel, workers, rng)
             solver = RidgeOnPool(kernel, kept.x, pool, self.fit_intercept, workers)
             solution, self.n_passes_ = solver.solve_on(rows, self.alpha_)
         self.centres_, self.size_ = kept.x.copy(), len(kept)
@@ -80,68 +75,14 @@ class _KernelRidge(ThinnedEstimator):
         usual = self._choose_kernel(rows.x, None, start=0)
         if self.alpha != "auto" and usual == self._unfitted_kernel():
             return usual, float(self.alpha)
-        splits = folds(rows, max(_POOL_PER_CENTRE * size, _LEAST_TUNING_ROWS), rng)
-        unit = np.square(Scales(rows.y).scale) if rows.classes is None else 1
-        seed = rng.integers(2**63)
-        centres: dict[int, Points] = {}
-
-        def errors_by_alpha(kernel: Kernel, fold: int) -> Callable[[float], Floats]:
-            (fit, held), same_luck = splits[fold], np.random.default_rng(seed)
-            solver: RidgeOnCentres | RidgeOnPool
-            if self.fit_on == "coreset" or size >= len(fit):
-                kept = fit.with_total(rows.total).thinned(size, kernel, "ridge", workers, same_luck)
-                solver = RidgeOnCentres(kernel, kept, self.fit_intercept, workers)
-            else:
-                if fold not in centres:  # when fitted to all rows, they suit any bandwidth
-                    centres[fold] = _centres_and_pool(fit, size, usual, workers, same_luck)[0].x
-                solver = RidgeOnPool(kernel, centres[fold], fit, self.fit_intercept, workers)
-            values = solver.basis.gram(held.x, workers)
-
-            def errors(alpha: float) -> Floats:
-                solution = solver.solve(alpha)
-                return squared_error(values @ solution[:-1] + solution[-1], held) / unit
-
-            return errors
-
-        best_alphas: dict[Kernel, float] = {}
-        step = -1
-
-        def score(kernel: Kernel) -> float:
-            nonlocal step
-            by_fold = [errors_by_alpha(kernel, fold) for fold in range(len(splits))]
-
-            def total(alpha: float) -> float:
-                return float(np.sum([errors(alpha) for errors in by_fold]))
-
-            if self.alpha != "auto":
-                return total(self.alpha)
-            scale = _alpha_unit(kernel, rows)
-            step, least = descend(lambda i: total(scale * _ALPHA_STEP**i), step, _ALPHA_STEPS)
-            best_alphas[kernel] = scale * _ALPHA_STEP**step
-            return least
-
-        kernel = self._choose_kernel(rows.x, score if splits else None, start=0)
-        if self.alpha != "auto":
-            return kernel, float(self.alpha)
-        if splits and kernel not in best_alphas:
-            score(kernel)
-        return kernel, best_alphas.get(kernel, _alpha_unit(kernel, rows) / _ALPHA_STEP)
-
-
-def _centres_and_pool(
-    rows: Training, size: int, kernel: Kernel, workers: Workers, rng: np.random.Generator
-) -> tuple[Training, Training]:
-    """A coreset, and a larger summary of the loss that includes it."""
-    most = max(_POOL_PER_CENTRE * size, _LEAST_POOL)
-    sample = rows.sampled(8 * most, rng)
-    pool = sample.halved(most, kernel, workers, rng).with_total(rows.total)
-    return pool.thinned(size, kernel, "ridge", workers, rng), pool
-
-
-def _alpha_unit(kernel: Kernel, rows: Training) -> float:
-    """The penalty that weighs as much as one typical row."""
-    sample = rows.x[scattered_rows(len(rows), 32)].astype(np.float64)
-    return float(np.median(kernel.gram(sample, sample).diagonal()) or 1) * rows.mean_weight
+        tuner = RidgeTuner(
+            *(rows, size, usual, workers, rng),
+            alpha=self.alpha,
+            on_coreset=self.fit_on == "coreset",
+            intercept=self.fit_intercept,
+        )
+        kernel = self._choose_kernel(rows.x, tuner.score if tuner.folds else None, start=0)
+        return kernel, tuner.alpha_for(kernel)
 
 
 class ThinnedKernelRidge(Regressor, _KernelRidge):
