@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fewpoints.torch import attention, fused, portable, thinned
 from fewpoints.torch.halving import compress
-from fewpoints.torch.merging import Plan, merged_attention
+from fewpoints.torch.merging import Budget, merged_attention
 from fewpoints.torch.seeding import by_importance, by_novelty
 
 METHODS = ["auto", "halving"]
@@ -48,19 +48,19 @@ def seeded(*tensors, **options):
     return attention(*tensors, generator=torch.Generator().manual_seed(1), **options)
 
 
-def one_query_at_a_time(q, k, v, weights, seeds, plan):
+def one_query_at_a_time(q, k, v, weights, seeds, budget):
     """Merged attention for one head, from its definition."""
-    block_of, out = torch.arange(len(k)) // plan.block, []
+    block_of, out = torch.arange(len(k)) // budget.block, []
     distances = torch.cdist(k, k[seeds])
-    if plan.causal:
+    if budget.causal:
         distances[block_of[seeds] > block_of[:, None]] = torch.inf
     labels = distances.argmin(dim=1)
-    for i, query in enumerate(q * plan.scale):
+    for i, query in enumerate(q * budget.scale):
         age = block_of[i] - block_of
-        near = (age <= 1) & (torch.arange(len(k)) <= i) if plan.causal else age == 0
+        near = (age <= 1) & (torch.arange(len(k)) <= i) if budget.causal else age == 0
         scores, values = list(k[near] @ query), list(v[near])
         for label in labels.unique():
-            members = (labels == label) & (age > 1 if plan.causal else True)
+            members = (labels == label) & (age > 1 if budget.causal else True)
             if members.any():
                 p = weights[members].double() / weights[members].double().sum()
                 scores += [p @ k[members] @ query - p @ p.log() + p[~near[members]].sum().log()]
@@ -72,11 +72,11 @@ def one_query_at_a_time(q, k, v, weights, seeds, plan):
 @pytest.mark.parametrize("causal", [False, True])
 def test_merged_attention_follows_its_definition(causal):
     q, k, v = (x[:1, :1].double() for x in noise(43))
-    plan = Plan.within(16, True, causal, 0.3, 0)
+    budget = Budget.within(16, True, causal, 0.3, 0)
     weights, seeds = (
         by_novelty(k, None, 8, block=4, span=36) if causal else by_importance(q, k, None, 12, 0.3)
     )
-    truth = one_query_at_a_time(*(x[0, 0] for x in (q, k, v, weights, seeds)), plan)
+    truth = one_query_at_a_time(*(x[0, 0] for x in (q, k, v, weights, seeds)), budget)
     out = attention(q, k, v, is_causal=causal, scale=0.3, keep=16)[0, 0]
     torch.testing.assert_close(out[16 * causal :], truth[16 * causal :])
 
@@ -312,8 +312,8 @@ def test_the_triton_kernels_agree_with_plain_pytorch(triton_device, n_queries, c
     if padded:
         valid = (torch.arange(150) >= torch.tensor([[0], [120]])).to(triton_device)
         k, v = (x * valid[:, None, :, None] for x in (k, v))
-    plan = Plan.within(140, n_queries == 150, causal, 0.25, 0)
-    ours, truth = (merged_attention(q, k, v, valid, plan, b).float() for b in (fused, portable))
+    budget = Budget.within(140, n_queries == 150, causal, 0.25, 0)
+    ours, truth = (merged_attention(q, k, v, valid, budget, b).float() for b in (fused, portable))
     assert error(ours, truth) < 5e-3
 
 

@@ -112,7 +112,7 @@ def attend(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """One tile of one block's queries reads the block's summary, then its exact tokens."""
+    """One tile of one block's queries reads the block's clusters, then its exact tokens."""
     n_blocks, tiles, place = tl.cdiv(length, block), tl.cdiv(block, ROWS), tl.program_id(0)
     row, own = (place // (n_blocks * tiles)).to(tl.int64), place // tiles % n_blocks
     batch, head, shared = row // heads, row % heads, row % heads // (heads // key_heads)
@@ -123,9 +123,9 @@ def attend(
     peak = tl.full((ROWS,), -1e30, tl.float32)  # finite, since a whole tile may be hidden
     total, out = tl.zeros((ROWS,), tl.float32), tl.zeros((ROWS, DIM), tl.float32)
 
-    summary = batch * key_heads + shared
-    bias += (summary * n_blocks + own) * clusters
-    pairs += (summary * n_blocks + own if EXACT_BLOCKS == 2 else summary) * clusters * 2 * DIM
+    key_row = batch * key_heads + shared
+    bias += (key_row * n_blocks + own) * clusters
+    pairs += (key_row * n_blocks + own if EXACT_BLOCKS == 2 else key_row) * clusters * 2 * DIM
     for start in range(0, clusters, COLUMNS):
         j = start + tl.arange(0, COLUMNS)
         merged = pairs + j[:, None] * (2 * DIM) + d

@@ -14,7 +14,7 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 from fewpoints.torch.seeding import by_importance, by_novelty
 
 
-class Plan(NamedTuple):
+class Budget(NamedTuple):
     """How each query spends its keys. Queries and tokens are cut into the same blocks."""
 
     clusters: int
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
         return self.exact_blocks == 2
 
 
-class Summary(NamedTuple):
+class Clusters(NamedTuple):
     """Both start batch x heads x blocks of queries x clusters; one block may serve for all."""
 
     pairs: Tensor  # each merged key, followed by its value
@@ -44,7 +44,7 @@ class Summary(NamedTuple):
 
 class Backend(Protocol):
     def add_up(
-        self, key: Tensor, value: Tensor, weights: Tensor, seeds: Tensor, plan: Plan
+        self, key: Tensor, value: Tensor, weights: Tensor, seeds: Tensor, budget: Budget
     ) -> tuple[Tensor, Tensor]:
         """Send each token to the seed with the nearest key, if causal not in a later block.
 
@@ -58,51 +58,56 @@ class Backend(Protocol):
         key: Tensor,
         value: Tensor,
         valid: Tensor | None,
-        summary: Summary,
-        plan: Plan,
+        merged: Clusters,
+        budget: Budget,
     ) -> Tensor:
-        """Softmax attention from each block of queries to its summary and its exact blocks."""
+        """Softmax attention from each block of queries to its clusters and its exact blocks."""
 
 
 def merged_attention(
-    query: Tensor, key: Tensor, value: Tensor, valid: Tensor | None, plan: Plan, backend: Backend
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    valid: Tensor | None,
+    budget: Budget,
+    backend: Backend,
 ) -> Tensor:
     """Keys and values must be zero where they are not `valid`."""
-    if plan.causal:
-        span = (-(-key.shape[2] // plan.block) - plan.exact_blocks) * plan.block
-        weights, seeds = by_novelty(key, valid, plan.clusters, plan.block, span)
+    if budget.causal:
+        span = (-(-key.shape[2] // budget.block) - budget.exact_blocks) * budget.block
+        weights, seeds = by_novelty(key, valid, budget.clusters, budget.block, span)
     else:
-        weights, seeds = by_importance(query, key, valid, plan.clusters, plan.scale)
-    summary = _summarise(*backend.add_up(key, value, weights, seeds, plan), plan, key.dtype)
-    out = backend.attend(query, key, value, valid, summary, plan)
-    return _with_exact_start(out, query, key, value, valid, plan) if plan.causal else out
+        weights, seeds = by_importance(query, key, valid, budget.clusters, budget.scale)
+    merged = _averaged(*backend.add_up(key, value, weights, seeds, budget), budget, key.dtype)
+    out = backend.attend(query, key, value, valid, merged, budget)
+    return _with_exact_start(out, query, key, value, valid, budget) if budget.causal else out
 
 
 def _with_exact_start(
-    out: Tensor, query: Tensor, key: Tensor, value: Tensor, valid: Tensor | None, plan: Plan
+    out: Tensor, query: Tensor, key: Tensor, value: Tensor, valid: Tensor | None, budget: Budget
 ) -> Tensor:
-    """Causal queries with no more keys than they may read have no need of a summary."""
-    keep, mask = plan.clusters + plan.exact_blocks * plan.block, None
+    """Causal queries with no more keys than they may read have no need of clusters."""
+    keep, mask = budget.clusters + budget.exact_blocks * budget.block, None
     q, k, v = (x[:, :, :keep] for x in (query, key, value))
     if valid is not None:  # a query with no key at all reads padding, whose values are zero
         real = valid[:, None, :keep]
         mask = (real[:, :, None] | (real.cumsum(dim=2) == 0)[..., None]).tril()
     start = scaled_dot_product_attention(
-        q, k, v, mask, plan.dropout_p, mask is None, scale=plan.scale, enable_gqa=True
+        q, k, v, mask, budget.dropout_p, mask is None, scale=budget.scale, enable_gqa=True
     )
     return torch.cat([start, out[:, :, keep:]], dim=2)
 
 
-def _summarise(sums: Tensor, tallies: Tensor, plan: Plan, dtype: torch.dtype) -> Summary:
-    if plan.causal:  # each block gets the totals from before its exact blocks
-        delay = (0, 0, 0, 0, plan.exact_blocks, 0)
+def _averaged(sums: Tensor, tallies: Tensor, budget: Budget, dtype: torch.dtype) -> Clusters:
+    if budget.causal:  # each block gets the totals from before its exact blocks
+        delay = (0, 0, 0, 0, budget.exact_blocks, 0)
         sums, totals = (pad(x, delay)[:, :, : x.shape[2]].cumsum(dim=2) for x in (sums, tallies))
     else:
         totals = tallies.sum(dim=2, keepdim=True)
     mass, spread = totals.unbind(dim=4)
     # Tokens that a block reads exactly must not count a second time in their clusters.
-    unread = mass - tallies[..., 0] if plan.exact_blocks == 1 else mass
+    unread = mass - tallies[..., 0] if budget.exact_blocks == 1 else mass
     divisor = mass.clamp(min=1e-20)  # clusters may be empty
-    return Summary(
+    return Clusters(
         (sums / divisor[..., None]).to(dtype), unread.log().addcdiv_(spread, divisor, value=-1)
     )

@@ -11,7 +11,7 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 from fewpoints.torch import fused, portable
 from fewpoints.torch.halving import halved_attention
 from fewpoints.torch.masks import MaskError, Visibility, read_mask, with_causality
-from fewpoints.torch.merging import Plan, merged_attention
+from fewpoints.torch.merging import Budget, merged_attention
 
 _METHODS = ("auto", "halving")
 _LEAST_GPU_PRODUCTS = 2**38  # about 2 ms of exact attention on an H100
@@ -175,7 +175,9 @@ def _thinned(
         key, value = pad(key, (0, 0, 0, extra)), pad(value, (0, 0, 0, extra))
     if valid is not None:
         key, value = (x.masked_fill(~valid[:, None, :, None], 0) for x in (key, value))
-    plan = Plan.within(keep, query.shape[2] == key.shape[2], offset is not None, scale, dropout_p)
-    backend = fused if fused.can_run(query, key, value, plan) else portable
-    out = merged_attention(query, key, value, valid, plan, backend)
+    budget = Budget.within(
+        keep, query.shape[2] == key.shape[2], offset is not None, scale, dropout_p
+    )
+    backend = fused if fused.can_run(query, key, value, budget) else portable
+    out = merged_attention(query, key, value, valid, budget, backend)
     return out if offset is None else out[:, :, offset : offset + n_queries]
