@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from scipy import signal
 
 import fewpoints as fp
@@ -11,6 +10,7 @@ Z = signal.lfilter([0.6], [1, -0.8], RNG.normal(size=(12_000, 4)), axis=0)  # a 
 
 def stein_gram(x, scores, base):
     """The Langevin Stein kernel, by differentiating the base kernel automatically."""
+    torch = pytest.importorskip("torch")
 
     def entry(a, b, score_a, score_b):
         along_a, along_b = torch.func.grad(base, (0, 1))(a, b)
@@ -32,7 +32,7 @@ def moment_error(core, z):
     return max(np.abs(mean).max(), np.abs(sd - 1).max())
 
 
-WIDTHS = torch.tensor([0.5, 1, 2, 3], dtype=torch.float64)
+WIDTHS = np.array([0.5, 1, 2, 3])
 
 
 @pytest.mark.parametrize(
@@ -40,10 +40,13 @@ WIDTHS = torch.tensor([0.5, 1, 2, 3], dtype=torch.float64)
     [
         (fp.InverseMultiquadric(2), imq),
         (
-            fp.InverseMultiquadric(WIDTHS.numpy(), exponent=0.3),
-            lambda a, b: (1 + (((a - b) / WIDTHS) ** 2).sum()) ** -0.3,
+            fp.InverseMultiquadric(WIDTHS, exponent=0.3),
+            lambda a, b: (1 + (((a - b) / a.new_tensor(WIDTHS)) ** 2).sum()) ** -0.3,
         ),
-        (fp.Gaussian(WIDTHS.numpy()), lambda a, b: (-(((a - b) / WIDTHS) ** 2).sum() / 2).exp()),
+        (
+            fp.Gaussian(WIDTHS),
+            lambda a, b: (-(((a - b) / a.new_tensor(WIDTHS)) ** 2).sum() / 2).exp(),
+        ),
     ],
 )
 def test_ksd_equals_its_definition(kernel, base):
