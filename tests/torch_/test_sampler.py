@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import mse_loss
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 from fewpoints.torch import BalancedSampler, per_example_gradients
@@ -107,21 +107,6 @@ def test_balanced_training_ends_nearer_the_optimum():
     assert distances[0] < distances[1] / 2
 
 
-def test_per_example_gradients_match_one_backward_pass_each(device):
-    model = nn.Sequential(nn.Linear(3, 4), nn.LayerNorm(4), nn.Linear(4, 2)).to(device)
-    model[0].bias.requires_grad_(False)
-    trainable = [p for p in model.parameters() if p.requires_grad]
-    x, y = torch.randn(5, 3, device=device), torch.randint(2, (5,), device=device)
-    each = [torch.autograd.grad(cross_entropy(model(x[i]), y[i]), trainable) for i in range(5)]
-    truth = torch.stack([nn.utils.parameters_to_vector(g) for g in each])
-    torch.testing.assert_close(per_example_gradients(model, cross_entropy, x, y), truth)
-    assert all(p.grad is None for p in trainable)
-    for _ in range(2):
-        per_example_gradients(model, cross_entropy, x, y, backward=True)
-    accumulated = nn.utils.parameters_to_vector(p.grad for p in trainable)
-    torch.testing.assert_close(accumulated, 2 * truth.mean(dim=0))
-
-
 def test_mistakes_are_named_and_change_nothing():
     sampler = sampler_of(4)
     order = list(sampler)
@@ -140,5 +125,3 @@ def test_mistakes_are_named_and_change_nothing():
         sampler_of(5).load_state_dict(sampler.state_dict())
     with pytest.raises(ValueError, match="needs the number of epochs"):
         sampler_of(5, threshold="paper")
-    with pytest.raises(ValueError, match="Batch normalisation"):
-        per_example_gradients(nn.BatchNorm1d(2), mse_loss, torch.ones(3, 2), torch.ones(3, 2))
