@@ -2,10 +2,15 @@ import os
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
 
-if not torch.cuda.is_available():
+try:
+    import torch
+except ModuleNotFoundError:
+    has_gpu = False
+else:
+    has_gpu = torch.cuda.is_available()
+if not has_gpu:
     os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -24,5 +29,6 @@ def data():
 @pytest.fixture(scope="session")
 def triton_device():
     """The GPU if there is one, or else the CPU, where Triton's interpreter runs the same code."""
+    torch = pytest.importorskip("torch")
     pytest.importorskip("triton")
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if has_gpu else "cpu")

@@ -1,11 +1,12 @@
 import inspect
 import re
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import fewpoints as fp
-import fewpoints.torch
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,7 +21,10 @@ def anchors(page):
 def test_snippets_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
-    for snippet in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+    snippets = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    for library in re.findall(r"^(?:import|from) (torch|transformers)\b", "".join(snippets), re.M):
+        pytest.importorskip(library)
+    for snippet in snippets:
         exec(compile(snippet, page.name, "exec"), names)
     for link, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", text):
         target = page.parent / link if link else page
@@ -32,5 +36,7 @@ def test_the_reference_lists_all_that_is_public():
     listed = set(
         re.findall(r"`(\w+)", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"))
     )
-    public = {*fp.__all__, *fewpoints.torch.__all__, *inspect.signature(fp.thin).parameters}
+    public = {*fp.__all__, *inspect.signature(fp.thin).parameters}
+    if find_spec("torch"):
+        public |= set(import_module("fewpoints.torch").__all__)
     assert public - listed == {"thin"}  # which heads the page

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,9 @@ import numpy as np
 import pytest
 
 import fewpoints as fp
+from fewpoints.backends import kernel_matrix
+from fewpoints.backends.cpu import loops
+from fewpoints.workers import Workers
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -74,19 +78,71 @@ print(fp.mmd([0], [2], fp.Linear()), add_sums.stats.cache_path)
     assert python(code) == "2.0 None"
 
 
+@pytest.fixture
+def ctrl_c():
+    """Counts kernel values: Ctrl-C is pressed after `allowed`, and as many more may follow it."""
+    lock, total, overruns = threading.Lock(), 0, []
+
+    def count(n_values, allowed):
+        nonlocal total
+        with lock:
+            total += n_values
+            if total - n_values < allowed <= total:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            if total > 2 * allowed:
+                overruns.append(total - allowed)
+                raise RuntimeError("Ctrl-C went unanswered.")  # or the test would take hours
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield count
+    signal.signal(signal.SIGINT, handler)
+    assert not overruns
+
+
+def swap_many_slots(x):
+    pool, slots = np.arange(len(x))[None], np.arange(50_000)[None]
+    with Workers(2) as workers:
+        matrix = kernel_matrix(fp.Gaussian(1), x, workers)
+        matrix.swap(pool, slots, np.zeros(pool.shape), np.ones_like(pool))
+
+
 @posix
-@pytest.mark.parametrize("kernel", ["None", "lambda x, y: x @ y.T"])
-def test_ctrl_c_ends_work_that_would_take_hours(kernel):
-    code = f"""
-import signal, numpy as np, fewpoints as fp
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-x = np.random.default_rng(0).normal(size=(2_000_000, 4))
-fp.thin(x[:3000], method="kt", kernel={kernel})
-signal.alarm(2)
-fp.thin(x, method="kt", kernel={kernel})
-"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
-    assert done.returncode == -signal.SIGINT
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x: fp.thin(x, kernel="gaussian", method="kt", n_jobs=2),
+        lambda x: fp.mmd(x, x[:9], "gaussian", n_jobs=2),
+        swap_many_slots,
+    ],
+    ids=["halving", "sums", "swaps"],
+)
+def test_ctrl_c_stops_compiled_loops_within_a_seconds_work(ctrl_c, monkeypatch, work):
+    def counting(loop, n_values):
+        def run(tile, features, *arguments):
+            ctrl_c(n_values(*arguments), allowed=10**9)  # about a second for one core
+            return loop(tile, features, *arguments)
+
+        return run
+
+    for name, n_values in {
+        "add_sums": lambda targets, sources, *_: targets.size * sources.shape[1],
+        "balance_pairs": lambda blocks, *_: blocks.size * blocks.shape[1],
+        "swap_slots": lambda pools, slots, first, last, *_: 2 * pools.size * (last - first),
+    }.items():
+        monkeypatch.setattr(loops, name, counting(getattr(loops, name), n_values))
+    with pytest.raises(KeyboardInterrupt):
+        work(np.random.default_rng(0).normal(size=(300_000, 4)))
+
+
+@posix
+def test_ctrl_c_stops_a_kernel_function_within_a_seconds_work(ctrl_c):
+    def kernel(x, y):
+        ctrl_c(len(x) * len(y), allowed=10**8)
+        return x @ y.T
+
+    x = np.random.default_rng(0).normal(size=(100_000, 4))
+    with pytest.raises(KeyboardInterrupt):
+        fp.mmd(x, x[:9], kernel, n_jobs=2)
 
 
 @pytest.mark.parametrize(("method", "n", "d"), [("auto", 2_000_000, 10), ("kt", 16_384, 100)])

@@ -3,11 +3,11 @@
 import naive
 import numpy as np
 import pytest
-import torch
 
 import fewpoints as fp
 from fewpoints.samples import tensors
 
+torch = pytest.importorskip("torch")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 X = np.random.default_rng(0).normal(size=(150, 2))
 Y = np.sin(X[:, 0])
@@ -36,6 +36,12 @@ def test_ridge_fits_as_well_as_on_the_cpu(cuda):
         for device in (None, cuda)
     )
     assert there.score(X, Y) == pytest.approx(here.score(X, Y), abs=0.003)
+    # Any fair fit scores about as well, so hold it to the best one on its own centres.
+    gram, on_centres = (naive.gaussian(2)(x, there.centres_) for x in (X, there.centres_))
+    design = np.column_stack([gram, np.ones(len(X))])
+    penalty = 1e-4 * np.pad(on_centres, (0, 1))
+    best = design @ np.linalg.solve(design.T @ design + penalty, design.T @ Y)
+    np.testing.assert_allclose(there.predict(X), best, atol=1e-3)
 
 
 def test_cpu_tensors_come_back_as_tensors():
@@ -80,7 +86,8 @@ def test_gpu_tensors_with_targets_scores_and_faults():
     assert fp.thin(2 * x, 100, scores=-2 * x, rng=0).points.std().item() == pytest.approx(
         1, abs=0.05
     )
-    assert fp.ThinnedKernelRidge(100, random_state=0).fit(x, x[:, 0]).predict(x).std() > 0.9
+    ridge, unseen = fp.ThinnedKernelRidge(100, random_state=0).fit(x, x[:, 0]), x[:500].flip(1)
+    assert ridge.score(unseen, unseen[:, 0].cpu().numpy()) > 0.999
     x[77, 2] = torch.nan
     with pytest.raises(ValueError, match="row 77, column 2"):
         fp.thin(x)

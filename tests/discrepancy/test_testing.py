@@ -45,10 +45,13 @@ def test_the_level_holds_on_sorted_samples(n_x, n_y):
 
 def test_the_level_holds_for_chains_only_when_they_are_declared():
     rng = np.random.default_rng(0)
-    chains = signal.lfilter([1], [1, -0.9], rng.normal(size=(40, 2, 2, 2000, 1)), axis=3)
-    declared = [fp.two_sample_test(x, y, rng=rng).pvalue for x, y in chains]
-    ignored = [fp.two_sample_test(x, y, autocorrelated=False, rng=rng).pvalue for x, y in chains]
-    assert np.mean(np.less(declared, 0.05)) < 0.15 < 0.5 < np.mean(np.less(ignored, 0.05))
+    chains = signal.lfilter([1], [1, -0.8], rng.normal(size=(600, 2, 2, 1000, 1)), axis=3)
+    declared = [fp.two_sample_test(x, y, effort=0.2, rng=rng).pvalue for x, y in chains]
+    ignored = [fp.two_sample_test(*xy, autocorrelated=False, rng=rng).pvalue for xy in chains[:30]]
+    # From 2.7% to 7.7%: a true level of 10% would pass 1 time in 40.
+    least, most = stats.binom.interval(0.995, len(chains), 0.05)
+    assert least <= np.less_equal(declared, 0.05).sum() <= most
+    assert np.mean(np.less(ignored, 0.05)) > 0.3
 
 
 def test_several_bandwidths_see_fine_structure_that_the_median_misses():

@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -19,13 +18,14 @@ Z = np.random.default_rng(0).normal(size=(5000, 3))
 X = np.column_stack([np.exp(Z[:, 0]), np.exp(Z[:, 0]) + 0.1 * Z[:, 1], Z[:, 2].round()])
 
 
-@given(st.lists(st.integers(-5, 5), min_size=8, max_size=8))
-def test_curves_are_numpys_on_arrays_and_tensors(places):
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@given(places=st.lists(st.integers(-5, 5), min_size=8, max_size=8))
+def test_curves_are_numpys_on_arrays_and_tensors(library, places):
     knots = np.sort(places).astype(float)[None]
     heights, x = knots**3, np.linspace(-6, 6, 97)[None]
     expected = np.interp(x, knots[0], heights[0])
-    np.testing.assert_allclose(interpolate(x, knots, heights), expected, atol=1e-12)
-    np.testing.assert_allclose(interpolate(torch.tensor(x), knots, heights), expected, atol=1e-12)
+    columns = pytest.importorskip(library).asarray(x)
+    np.testing.assert_allclose(interpolate(columns, knots, heights), expected, atol=1e-12)
 
 
 def test_ranks_are_normal_scores_with_ties_at_their_middle_and_order_kept_beyond():
