@@ -87,11 +87,11 @@ def ctrl_c():
         nonlocal total
         with lock:
             total += n_values
-            if total - n_values < allowed <= total:
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             if total > 2 * allowed:
                 overruns.append(total - allowed)
                 raise RuntimeError("Ctrl-C went unanswered.")  # or the test would take hours
+            if total - n_values < allowed <= total:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield count
