@@ -34,6 +34,7 @@ from fewpoints.torch import BalancedSampler, attention, per_example_gradients, r
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 NO_GPU = ["Skipped: PyTorch sees no CUDA device."]
 BATCH = 16
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def photographs(side):
@@ -114,11 +115,14 @@ def dinov2_long():
     )
 
 
+def words():
+    path = os.environ.get("FEWPOINTS_TEXT")
+    return (Path(path).read_text(encoding="utf-8") if path else " ".join(topics.values())).split()
+
+
 @torch.no_grad()
 def perplexity(name, length, keeps, n_windows):
-    path = os.environ.get("FEWPOINTS_TEXT")
-    text = Path(path).read_text(encoding="utf-8") if path else " ".join(topics.values())
-    ids = AutoTokenizer.from_pretrained(name)(" ".join(text.split()), verbose=False).input_ids
+    ids = AutoTokenizer.from_pretrained(name)(" ".join(words()), verbose=False).input_ids
     starts = np.linspace(0, len(ids) - length, n_windows, dtype=int)
     windows = [torch.tensor([ids[start : start + length]], device=DEVICE) for start in starts]
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(DEVICE)
@@ -138,7 +142,25 @@ def gpt2():
 
 def smollm2():
     """SmolLM2-135M, which has rotary positions and grouped queries, on the first 8,192 tokens."""
-    return perplexity("HuggingFaceTB/SmolLM2-135M-Instruct", 8192, [1024, 2048], n_windows=1)
+    return perplexity(SMOLLM2, 8192, [1024, 2048], n_windows=1)
+
+
+@torch.no_grad()
+def retrieval():
+    """How often SmolLM2-135M repeats a passcode hidden at one of 8 depths in 800 words."""
+    tokenizer, text = AutoTokenizer.from_pretrained(SMOLLM2), words()[:800]
+    model = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32).to(DEVICE)
+    codes, prompts = np.random.default_rng(0).integers(10_000, 100_000, 8).astype(str), []
+    for depth, code in zip(range(40, 680, 80), codes, strict=True):
+        hidden = [*text[:depth], f"The secret passcode is {code}.", *text[depth:]]
+        prompt = " ".join(hidden) + "\nWhat is the secret passcode? The secret passcode is"
+        prompts.append(tokenizer(prompt, return_tensors="pt").to(DEVICE))
+    table = Table("keep", "Tokens", "Found, of 8")
+    for keep in ["exact", 600, 300]:
+        answers = [using(model, keep).generate(**p, max_new_tokens=8)[0, -8:] for p in prompts]
+        found = sum(code in tokenizer.decode(a) for code, a in zip(codes, answers, strict=True))
+        table.add(keep, f"{prompts[0].input_ids.shape[1]:,}", found)
+    return [table]
 
 
 @torch.no_grad()
@@ -312,6 +334,7 @@ def sampler_time():
 
 if __name__ == "__main__":
     main(
-        *(attention_error, dinov2, dinov2_long, gpt2, smollm2, sampler_logistic, sampler_network),
+        *(attention_error, dinov2, dinov2_long, gpt2, smollm2, retrieval),
+        *(sampler_logistic, sampler_network),
         *(cpu_time, cpu_models, sampler_time, gpu_time, gpu_graph, gpu_models),
     )

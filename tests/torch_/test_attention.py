@@ -78,7 +78,8 @@ def test_merged_attention_follows_its_definition(causal):
     )
     truth = one_query_at_a_time(*(x[0, 0] for x in (q, k, v, weights, seeds)), budget)
     out = attention(q, k, v, is_causal=causal, scale=0.3, keep=16)[0, 0]
-    torch.testing.assert_close(out[16 * causal :], truth[16 * causal :])
+    merged = slice(16, -4) if causal else slice(None)
+    torch.testing.assert_close(out[merged], truth[merged])
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -133,6 +134,20 @@ def test_recent_tokens_and_first_queries_are_exact():
         ratios = (shares / truth)[:, :, i, i - 8 : i + 1]
         torch.testing.assert_close(ratios, ratios[..., :1].expand_as(ratios), rtol=1e-4, atol=0)
     assert error(shares, truth) > 0.05
+
+
+@pytest.mark.parametrize(("keep", "n_exact"), [(40, 10), (160, 32)])
+@pytest.mark.parametrize("padding", [0, 50])
+def test_the_last_real_queries_are_exact(device, keep, n_exact, padding):
+    q, k, v = (x.to(device) for x in noise(300, heads=4))
+    valid = torch.ones(2, 1, 1, 300, dtype=torch.bool, device=device)
+    valid[0, ..., :padding] = valid[1, ..., 300 - padding :] = False
+    out = attention(q, k, v, valid, is_causal=True, enable_gqa=True, keep=keep)
+    truth = exact(q, k, v, valid & past(300, 300).to(device)).float()
+    for row, end in enumerate([300, 300 - padding]):
+        final = np.s_[row, :, end - n_exact : end]
+        torch.testing.assert_close(out[final], truth[final])
+        assert error(out[row, :, end - n_exact - 1], truth[row, :, end - n_exact - 1]) > 0.05
 
 
 @pytest.mark.parametrize("options", KINDS, ids=str)

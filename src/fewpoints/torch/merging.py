@@ -13,6 +13,8 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 
 from fewpoints.torch.seeding import by_importance, by_novelty
 
+_FINAL_QUERIES = 32  # enough for a short question and the chat template that follows it
+
 
 class Budget(NamedTuple):
     """How each query spends its keys. Queries and tokens are cut into the same blocks."""
@@ -80,7 +82,10 @@ def merged_attention(
         weights, seeds = by_importance(query, key, valid, budget.clusters, budget.scale)
     merged = _averaged(*backend.add_up(key, value, weights, seeds, budget), budget, key.dtype)
     out = backend.attend(query, key, value, valid, merged, budget)
-    return _with_exact_start(out, query, key, value, valid, budget) if budget.causal else out
+    if budget.causal:
+        out = _with_exact_start(out, query, key, value, valid, budget)
+        out = _with_exact_end(out, query, key, value, valid, budget)
+    return out
 
 
 def _with_exact_start(
@@ -96,6 +101,24 @@ def _with_exact_start(
         q, k, v, mask, budget.dropout_p, mask is None, scale=budget.scale, enable_gqa=True
     )
     return torch.cat([start, out[:, :, keep:]], dim=2)
+
+
+def _with_exact_end(
+    out: Tensor, query: Tensor, key: Tensor, value: Tensor, valid: Tensor | None, budget: Budget
+) -> Tensor:
+    """A prompt's last queries look up the answer, which a cluster would blur. They read it all."""
+    places = torch.arange(key.shape[2], device=key.device)
+    real = torch.ones_like(places, dtype=torch.bool)[None] if valid is None else valid
+    count = min(_FINAL_QUERIES, budget.block)
+    first = ((places * real).amax(dim=1) + 1 - count).clamp(min=0)  # padding may follow the end
+    final = (first[:, None] + places[:count])[:, None, :, None]
+    mask = real[:, None, None] & (places <= final)
+    mask = mask | ~mask.any(dim=3, keepdim=True) & (places == 0)  # padding, whose value is zero
+    q = query.take_along_dim(final, dim=2)
+    end = scaled_dot_product_attention(
+        q, key, value, mask, budget.dropout_p, scale=budget.scale, enable_gqa=True
+    )
+    return out.scatter(2, final.expand_as(end), end)
 
 
 def _averaged(sums: Tensor, tallies: Tensor, budget: Budget, dtype: torch.dtype) -> Clusters:

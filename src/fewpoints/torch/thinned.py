@@ -44,6 +44,7 @@ def attention(
     keep : int, optional
         Always honoured when below the number of keys. By default it follows from that number,
         and attention is exact where that is cheaper, is causal, or has another kind of mask.
+        If causal, the last 32 queries (at most ``keep / 4``) read every key.
     method : {"auto", "halving"}
         "auto" reads nearby tokens exactly and the others merged into clusters. "halving" is
         Thinformer (Carrell et al., 2025), which has no causal form.
