@@ -124,3 +124,9 @@ def test_streams_of_another_kernel_or_other_columns_do_not_merge():
             own.merge(fp.Stream(5, columns="b").update(frame))
     fitted = fp.Stream(5, fp.Balanced().fitted_to(X[:50])).update(frame)
     assert fitted.merge(pickle.loads(pickle.dumps(fitted))).n_rows == 100
+
+
+def test_shards_of_a_numbered_table_merge():
+    frame = pd.DataFrame({"row": np.arange(200), "x": X[:200, 0]})
+    first, second = (fp.Stream(5, rng=0).update(part) for part in (frame[:100], frame[100:]))
+    assert first.merge(second).coreset().columns == ["x"]

@@ -58,10 +58,10 @@ class Stream(Savable):
         n_jobs: int | None = None,
     ) -> None:
         selection = Selection(columns, exclude, group, var_names)
-        self._start(
-            Settings(size=size, kernel=kernel, effort=effort, selection=selection, n_jobs=n_jobs),
-            rng,
+        settings = Settings(
+            size=size, kernel=kernel, effort=effort, selection=selection, n_jobs=n_jobs
         )
+        self._start(settings, rng)
 
     @classmethod
     def of(cls, settings: Settings, rng: Seed) -> Self:
@@ -120,7 +120,9 @@ class Stream(Savable):
         rows = as_rows(other._first_row, "The other stream", self._summariser.group)
         chooses_alike = are_alike(self._settings.selection, other._settings.selection)
         first_row, encoder = self._checked(rows, other._encoder if chooses_alike else None)
-        if unshared := sorted(set(encoder.names) ^ set(other._encoder.names)):
+        # Choosing alike, they may still differ on row numbers, which only the first starts at 0.
+        unshared = sorted(set(encoder.names) ^ set(other._encoder.names))
+        if unshared and not chooses_alike:
             raise ValueError(
                 f"Only one of the streams is thinned on column {unshared[0]!r}; give both the "
                 "same columns."
@@ -210,12 +212,9 @@ class Stream(Savable):
             if sum(map(len, parts)) >= self._capacity:
                 full = self._summariser.joined(parts)
                 rng = np.random.default_rng([self._seed, height, full.indices[-1]])
-                with Workers(
-                    self._settings.n_jobs, device=as_device(self._settings.device)
-                ) as workers:
-                    survivors = self._summariser.condensed(
-                        full, int(_SURVIVING * len(full)), workers, rng
-                    )
+                most, device = int(_SURVIVING * len(full)), as_device(self._settings.device)
+                with Workers(self._settings.n_jobs, device=device) as workers:
+                    survivors = self._summariser.condensed(full, most, workers, rng)
                 levels[height] = []
                 levels += [[]] * (height + 1 == len(levels))
                 levels[height + 1].append(survivors)
