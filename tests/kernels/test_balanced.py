@@ -11,6 +11,8 @@ from scipy.stats import rankdata
 import fewpoints as fp
 from fewpoints.backends import kernel_matrix
 from fewpoints.backends.curves import interpolate
+from fewpoints.devices import DevicePoints
+from fewpoints.kernels.scales import Scales
 from fewpoints.kernels.views import Ranks
 from fewpoints.workers import Workers
 
@@ -72,3 +74,11 @@ def test_units_origins_and_an_absurd_value_do_not_matter(row):
     assert fp.mmd(changed, changed[indices]) == pytest.approx(error, rel=0.01)
     changed[row, 0] = 1e290
     assert fp.mmd(X, X[fp.thin(changed, 50, rng=0).indices]) < 1.2 * error
+
+
+def test_rows_on_a_device_are_searched_for_far_values_alike():
+    torch = pytest.importorskip("torch")
+    x = np.random.default_rng(0).pareto(1.5, (50_000, 2))
+    here, there = (fp.Balanced().fitted(Scales(s)) for s in (x, DevicePoints(torch.tensor(x))))
+    np.testing.assert_allclose(there(x[:9], x[:9]), here(x[:9], x[:9]))
+    np.testing.assert_allclose(here.features.standardised.by_column[1, :, 0], x.std(axis=0), 0.03)

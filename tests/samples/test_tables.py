@@ -50,7 +50,7 @@ def test_a_table_comes_back_in_kind_and_every_library_picks_the_same_rows(conver
     core = fp.thin(convert(frame), 50, rng=0)
     assert core.columns == USED
     assert core.points.equals(convert(frame.iloc[fp.thin(frame, 50, rng=0).indices]))
-    assert pickle.loads(pickle.dumps(core)).report() == core.report()
+    assert pickle.loads(pickle.dumps(core)).with_sample(convert(frame)).report() == core.report()
 
 
 def test_categories_blanks_and_times_are_balanced():
