@@ -111,7 +111,7 @@ def least_gains(settings):
 
 
 def others():
-    """The weakest family's worth over the size, on samples that nothing was tuned to."""
+    """The weakest family's worth over the size, on samples that the kernel was not tuned to."""
     plain = [(size, {}, 5) for size in (20, 100, 1000)]
     return least_gains(
         [
