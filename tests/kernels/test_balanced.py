@@ -81,4 +81,5 @@ def test_rows_on_a_device_are_searched_for_far_values_alike():
     x = np.random.default_rng(0).pareto(1.5, (50_000, 2))
     here, there = (fp.Balanced().fitted(Scales(s)) for s in (x, DevicePoints(torch.tensor(x))))
     np.testing.assert_allclose(there(x[:9], x[:9]), here(x[:9], x[:9]))
-    np.testing.assert_allclose(here.features.standardised.by_column[1, :, 0], x.std(axis=0), 0.03)
+    mean, sd, _, high = there.features.standardised.by_column[:, 0, 0]
+    assert mean + sd * high == pytest.approx(x[:, 0].max())  # which the fitted rows miss

@@ -76,7 +76,8 @@ class Standardised:
         powers = [scaled, squares, squares * scaled, np.square(squares)]
         moments = np.array([power.mean(axis=1, keepdims=True) for power in powers])
 
-        # A few far values can hold most of a column's variance, and the sample will miss them.
+        # A few far values can hold most of a column's variance, and the sample will miss most.
+        # One that it holds overstates the spread, which only weakens the terms for the moments.
         if columns.shape[1] < len(scales.points):
             for which, far in _values_beyond(scales, low[:, 0], high[:, 0]):
                 sane = np.abs(far) <= limit[which, 0]
