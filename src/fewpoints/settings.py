@@ -64,6 +64,11 @@ class Settings:
             object.__setattr__(self, name, value)
         self._refuse_what_would_be_ignored()
 
+    @property
+    def is_published(self) -> bool:
+        """Whether a published algorithm runs as it stands, with no search of ours after it."""
+        return self.method != "auto" and self.weights == "equal"
+
     def changed(self, *names: str) -> list[str]:
         """Those of these options that are not at their defaults."""
         return [
@@ -73,11 +78,10 @@ class Settings:
     def _refuse_what_would_be_ignored(self) -> None:
         if self.size is not None and self.tolerance is not None:
             raise ValueError("Give size or tolerance, not both.")
-        is_published = self.method != "auto" and self.weights == "equal"
         unused = {
             "g": self.method != "compress++",
-            "effort": is_published,
-            "delta": is_published and self.method == "stein",
+            "effort": self.is_published,
+            "delta": self.is_published and self.method == "stein",
         }
         for name in self.changed(*unused):
             if unused[name]:

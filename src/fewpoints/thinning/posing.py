@@ -54,8 +54,7 @@ def _for_a_density(
     sample: Sample, size: int, settings: Settings, workers: Workers
 ) -> tuple[Sample, Problem]:
     refuse_implausible_scores(sample.points)
-    is_published = settings.method != "auto" and settings.weights == "equal"
-    if is_published and getattr(settings.kernel, "bandwidth", None):
+    if settings.is_published and getattr(settings.kernel, "bandwidth", None):
         stein, shares, anchor = Stein.fitted_on(settings.kernel, sample.points), None, None
     else:
         stein, shares, anchor = debias(

@@ -44,7 +44,7 @@ class Problem:
         if size == len(self.points) and self.sample_weight is None and self.goal.stein is None:
             self.goal.kernel.formula_for(self.points)  # refuses a kernel that does not fit
             return np.arange(size), np.full(size, 1 / size)
-        if self.settings.method != "auto" and self.settings.weights == "equal":
+        if self.settings.is_published:
             return np.sort(self._published(size, workers, rng)), np.full(size, 1 / size)
 
         plan = Plan.of(size, self.points, self.goal, self.settings.effort)
