@@ -64,7 +64,7 @@ def as_device(device: object) -> Any:
         raise ValueError(f"device is {device!r}; choose 'cpu', 'cuda' or 'cuda:N'.")
     if not (find_spec("torch") and find_spec("triton")):
         raise ValueError(
-            f"device={str(device)!r} needs PyTorch and Triton: pip install 'fewpoints[torch]'."
+            f"device={str(device)!r} needs PyTorch and Triton: pip install torch triton"
         )
     import torch
 

@@ -338,4 +338,4 @@ def test_pytorch_is_optional():
         "sys.modules['torch'] = None; import fewpoints.torch"
     )
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install 'fewpoints[torch]'" in finished.stderr
+    assert "pip install torch" in finished.stderr

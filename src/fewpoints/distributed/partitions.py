@@ -16,7 +16,7 @@ def is_dask(data: object) -> bool:
 
 def load_dask() -> Any:
     if not (find_spec("dask") and find_spec("distributed")):
-        raise ValueError("This needs Dask: pip install 'fewpoints[dask]'.")
+        raise ValueError('This needs Dask: pip install "dask[array,dataframe,distributed]"')
     import dask
 
     return dask

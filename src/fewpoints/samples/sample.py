@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, float_chunks, resampled_rows, take_rows
+from fewpoints.devices import on_host
 from fewpoints.samples.checks import as_sample_weight
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
@@ -104,6 +105,7 @@ def named_in(rows: Rows, argument: object) -> list[str]:
 def weights_in(rows: Rows, weights: Any, argument: str) -> tuple[Any, list[str]]:
     """Flat weights, and the column that they came from if they were given as its name."""
     if not isinstance(weights, str):
+        weights = on_host(weights)
         return np.ravel(weights) if np.ndim(weights) == 2 else weights, []  # chain x draw
     names = named(weights, rows)
     if len(names) > 1:

@@ -147,6 +147,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
         outputs = self._predict_outputs(X)
         return outputs[:, 0] if self._has_flat_targets else outputs
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R^2 of the predictions. Any argument may lie on a GPU."""
+        return super().score(X, on_host(y), on_host(sample_weight))
+
     def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
         points, targets = validate_data(
             self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True
@@ -159,6 +163,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
 
 
 class Classifier(ClassifierMixin, ThinnedEstimator):
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of the predictions. Any argument may lie on a GPU."""
+        return super().score(X, on_host(y), on_host(sample_weight))
+
     def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
         points, labels = validate_data(self, X, y, dtype=_FLOATS)
         check_classification_targets(labels)

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 if find_spec("torch") is None:
-    raise ImportError("fewpoints.torch needs PyTorch: pip install 'fewpoints[torch]'.")
+    raise ImportError("fewpoints.torch needs PyTorch: pip install torch")
 
 from fewpoints.torch.gradients import per_example_gradients
 from fewpoints.torch.huggingface import register_attention
