@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from functools import cached_property
+from contextlib import ExitStack
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from fewpoints.machine import usable_cores
+from fewpoints.pools import ARROW, BLAS
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -24,40 +22,12 @@ Result = TypeVar("Result")
 _SECONDS_BEFORE_A_BAR = 0.5
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any tasks run, since its own threads would fight with them.
-
-    The setting is the whole process's, so the last to leave puts it back.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-
-    @cached_property
-    def _libraries(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._limit = self._libraries.limit(limits=1)
-            self._holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit.restore_original_limits()
-
-
-_SERIAL_BLAS = _SerialBlas()
-
-
 class Workers:
     """Runs short tasks, which release the GIL, on a pool of threads.
 
     The caller's thread takes tasks too, which saves waking it, and answers Ctrl-C between them.
     How work is cut into tasks never depends on the number of threads, so neither do results.
+    Within a `with` block, BLAS and Arrow have no more threads than these workers.
     """
 
     def __init__(
@@ -72,12 +42,16 @@ class Workers:
         self._bars: Progress | None = None
 
     def __enter__(self) -> Self:
+        self._limits = ExitStack()
+        for pools in BLAS, ARROW:
+            self._limits.enter_context(pools.held_to(self.count))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        if self._bars is not None:
-            self._bars.stop()
+        with self._limits:
+            self._pool.shutdown(cancel_futures=True)
+            if self._bars is not None:
+                self._bars.stop()
 
     def alone(self) -> Workers:
         """Workers for use inside a task: one thread, and the same device."""
@@ -88,7 +62,8 @@ class Workers:
     ) -> list[Result]:
         """The result of each task, in order. A label gives long work a progress bar."""
         offered, places = tasks[1:] if self.count > 1 else (), range(len(tasks))
-        with _SERIAL_BLAS if len(tasks) > 1 else nullcontext():
+        # The threads of BLAS would fight with the tasks.
+        with BLAS.held_to(1 if len(tasks) > 1 else self.count):
             futures = {i: self._pool.submit(function, task) for i, task in enumerate(offered, 1)}
             own = {
                 i: function(tasks[i])
@@ -111,7 +86,7 @@ class Workers:
 
 
 def _thread_count(n_jobs: int | None) -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = usable_cores()
     if n_jobs is None:
         return cores
     if not isinstance(n_jobs, Integral) or n_jobs == 0:

@@ -11,6 +11,8 @@ import typer
 from fewpoints.cli.compare import Compare
 from fewpoints.cli.options import Command
 from fewpoints.cli.thin import Thin
+from fewpoints.signals import tidy_ending
+from fewpoints.workers import Workers
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
 
@@ -44,10 +46,14 @@ def _parser() -> Any:
 def run(arguments: list[str] | None = None) -> int:
     """Run the command, turning each refusal into a short message and an exit status."""
     try:
-        command = _parser().main(arguments, prog_name="fewpoints", standalone_mode=False)
+        # On Windows, Typer would expand names and patterns of columns as if they were files.
+        command = _parser().main(
+            arguments, prog_name="fewpoints", standalone_mode=False, windows_expand_args=False
+        )
         if not isinstance(command, Command):
             return command or 0
-        command.run()
+        with tidy_ending(), Workers(command.jobs):
+            command.run()
     except typer.TyperException as error:
         message = error.format_message()  # the whole help, if there were no arguments
         print(message if "\n" in message else f"{message} See --help.", file=sys.stderr)

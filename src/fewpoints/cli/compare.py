@@ -82,6 +82,8 @@ class Compare(Command):
     def _sides(self) -> tuple[list[Path], list[Path]]:
         cut = self.files.index(_VERSUS) if _VERSUS in self.files else None
         first, second = self.files[:cut], [] if cut is None else self.files[cut + 1 :]
+        if cut is None and len(first) == 1:
+            first = expanded(first)
         if cut is None and len(first) == 2:
             first, second = first[:1], first[1:]
         if not (first and second):

@@ -1,5 +1,6 @@
 """The options that every command takes. A command is a dataclass of its options, with a `run`."""
 
+import os
 import re
 import sys
 from abc import ABC, abstractmethod
@@ -53,6 +54,10 @@ class Command(ABC):
     seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0
     jobs: Annotated[int | None, Option(help="Threads. [default: all cores]")] = None
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no summary or progress.")] = False
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            setattr(self, field.name, _with_home(getattr(self, field.name)))
 
     @abstractmethod
     def run(self) -> None: ...
@@ -114,11 +119,21 @@ def split_names(given: NameList, names: Sequence[str]) -> list[str]:
     ]
 
 
+def _with_home(value: Any) -> Any:
+    """Expand ``~`` in paths, which the shells of Windows leave to the program."""
+    if isinstance(value, list):
+        return [_with_home(item) for item in value]
+    if isinstance(value, Path) and not value.exists():
+        return Path(os.path.expanduser(value))  # noqa: PTH111 (it lets an unknown ~name be)
+    return value
+
+
 def expanded(paths: Sequence[Path]) -> list[Path]:
-    """Expand quoted patterns, with which one argument can name several chains."""
+    """Expand the patterns that the shell did not, because they are quoted or this is Windows."""
 
     def matches(path: Path) -> list[str]:
-        return [] if path.exists() else sorted(glob(str(path)), key=naturally)  # noqa: PTH207
+        found = [] if path.exists() else glob(str(path), recursive=True)  # noqa: PTH207
+        return sorted(found, key=naturally)
 
     return [Path(name) for path in paths for name in matches(path) or [str(path)]]
 

@@ -11,7 +11,7 @@ from fewpoints.distributed import thin_parts
 from fewpoints.files.arrow import as_table
 from fewpoints.files.source import Kinds
 from fewpoints.files.table import Table
-from fewpoints.limits import fits_comfortably
+from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, fits_comfortably
 from fewpoints.samples import Selection, as_rows, as_size
 from fewpoints.settings import Settings
 from fewpoints.streaming import Stream
@@ -22,13 +22,13 @@ _MOST_CELLS_FOR_A_WORKER = 1 << 27
 
 def is_needed(table: Table, kinds: Kinds, needs: Sequence[str]) -> bool:
     """Values are held twice, as columns and as rows. An option that `needs` them gets more room."""
-    n_bytes = 2 * 8 * table.expected_rows * len(kinds)
+    n_bytes = table.expected_rows * (2 * 8 * len(kinds) + BOOKKEEPING_BYTES_PER_ROW)
     return not fits_comfortably(n_bytes // 3 if needs else n_bytes)
 
 
 def in_batches(table: Table, kinds: Kinds, settings: Settings, seed: int) -> Coreset:
     stream = Stream.of(_sized(settings, table), seed)
-    with Workers(1, settings.progress) as workers:
+    with Workers(settings.n_jobs, settings.progress) as workers:
         for batch in workers.track(table.batches(kinds), table.expected_batches, "Reading"):
             stream.update(as_sample(batch, kinds))
     as_size(settings.size, stream.n_rows)

@@ -77,6 +77,10 @@ class ThinOptions(Command):
         str | None, Option(metavar="ADDRESS", help="Thin on the workers of this Dask scheduler.")
     ] = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.files = expanded(self.files)
+
     def check(self) -> None:
         for firsts, seconds in _CONFLICTS:
             if (first := self.given(*firsts)) and (second := self.given(*seconds)):

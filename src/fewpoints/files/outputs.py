@@ -2,10 +2,14 @@
 
 import os
 import shutil
+import stat
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import combinations
 from pathlib import Path
+
+from fewpoints.signals import tidy_ending
 
 STANDARD_STREAM = Path("-")
 
@@ -29,33 +33,74 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> Non
             raise ValueError(f"Cannot write {path}: the folder {folder} does not exist.")
         if not os.access(folder, os.W_OK):
             raise ValueError(f"Cannot write {path}: the folder {folder} is read-only.")
+        if path.exists():
+            with _naming(path):
+                _real(path).rename(_real(path))  # On Windows this fails while it is open.
     for first, second in combinations(files, 2):
         if _is_same(first, second):
             raise ValueError(f"{second} is named for two outputs; give each its own file.")
 
 
+@tidy_ending()
 def write_together(contents: Mapping[Path, bytes]) -> None:
-    """Replace no file until every one of them is safely on disk."""
-    drafts = {
-        path: _real(path).with_name(f".fewpoints-{os.urandom(6).hex()}.tmp")
-        for path in contents
-        if path != STANDARD_STREAM
-    }
+    """Replace no file until every one of them is safely on disk, and then all or none."""
+    drafts = {path: _name_beside(path) for path in contents if path != STANDARD_STREAM}
     try:
         for path, draft in drafts.items():
-            try:
+            with _naming(path):
                 _write(contents[path], draft, like=path)
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, str(path)) from error
         if STANDARD_STREAM in contents:
             sys.stdout.flush()
             sys.stdout.buffer.write(contents[STANDARD_STREAM])
             sys.stdout.buffer.flush()
-        for path, draft in drafts.items():
-            draft.replace(_real(path))
+        _put_in_place(list(drafts.items()))
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        _remove(drafts.values())
+
+
+def _put_in_place(drafts: Sequence[tuple[Path, Path]]) -> None:
+    """Until the last file is replaced, the old ones before it are kept so that they can return."""
+    if not drafts:
+        return
+    kept = {path: _name_beside(path) for path, _ in drafts[:-1]}
+    try:
+        for path, draft in drafts:
+            with _naming(path):
+                if path in kept and path.exists():
+                    _real(path).replace(kept[path])
+                draft.replace(_real(path))
+    finally:
+        if drafts[-1][1].exists():
+            for path, draft in drafts[:-1]:
+                if kept[path].exists():
+                    kept[path].replace(_real(path))
+                elif not draft.exists():
+                    _real(path).unlink()
+        _remove(kept.values())
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Blame the user's file, and not a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if isinstance(error, PermissionError) and path.exists():
+            cause += "; if another program has it open, close it there"
+        raise OSError(error.errno, cause, str(path)) from error
+
+
+def _name_beside(path: Path) -> Path:
+    return _real(path).with_name(f".fewpoints-{os.urandom(6).hex()}.tmp")
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if sys.platform == "win32":  # It will not delete a file that is read-only.
+                path.chmod(stat.S_IWRITE)
+            path.unlink()
 
 
 def _write(contents: bytes, draft: Path, like: Path) -> None:

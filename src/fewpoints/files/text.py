@@ -16,6 +16,7 @@ from fewpoints.arrays import Integers
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BYTES_TO_GUESS_FROM = 32 << 20  # The first accent may come long after the header.
+_BYTES_TO_MEASURE = 1 << 30  # of gzipped text, which takes seconds; the rest is estimated
 _LONGEST_LINE = 1 << 27
 # A quotation mark opens a cell only at its start, and a line end within that cell is text.
 _INSIDE_CELL = rb"(?<=[^,;|\s])"
@@ -87,6 +88,14 @@ class Text:
     @property
     def is_seekable(self) -> bool:
         return not self.is_gzipped and self.encoding == "utf-8"
+
+    def expected_bytes(self) -> int:
+        """The length once decompressed. A file's start says little of how well the rest packs."""
+        size = self.path.stat().st_size
+        if not self.is_gzipped:
+            return size
+        with self.path.open("rb") as packed, gzip.open(packed) as file:
+            return file.seek(_BYTES_TO_MEASURE) * size // packed.tell()
 
     def blocks(self, size: int) -> Iterator[Lines]:
         offset, count, rest = self.start, self.lines_before, b""

@@ -1,11 +1,14 @@
 """The one place that sets Numba's options, and the two instructions that Numba lacks."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
+
+from fewpoints.backends.cpu.cache import LoopCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,10 +26,10 @@ _OPTIONS = {
 
 def compiled(function: Function, **changes: object) -> Function:
     """Compile on the first call, and keep the result on disk wherever that is allowed."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS | changes)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(**_OPTIONS | changes)(function))
+    loop = numba.njit(**_OPTIONS | changes)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        loop._cache = LoopCache(function)
+    return cast(Function, loop)
 
 
 def compiled_with_free_sums(function: Function) -> Function:

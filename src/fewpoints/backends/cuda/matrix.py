@@ -17,6 +17,7 @@ from fewpoints.backends.cuda.panels import (
     padded,
     upload,
     upload_rows,
+    warps_for,
 )
 from fewpoints.backends.cuda.rows import neighbourly_order
 from fewpoints.backends.cuda.walking import walk_on_grams
@@ -96,7 +97,7 @@ class CudaMatrix:
             loops.swap[len(pools),](
                 *(gram, places, after, barred, free, length, slots.shape[1]),
                 LENGTH=lanes,
-                num_warps=max(lanes // 256, 1),
+                num_warps=warps_for(lanes),
                 **OPTIONS,
             )
         changes = np.count_nonzero((chosen := on_host(places)) != slots)

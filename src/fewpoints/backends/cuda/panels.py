@@ -18,6 +18,7 @@ from fewpoints.limits import TooLargeError
 _VALUES_AT_ONCE = 2**26
 _PROGRAMS_WANTED = 16384
 _ROWS = 16  # of a tile
+_LANES_PER_WARP, _MOST_WARPS = 256, 32  # CUDA allows a block 1,024 threads
 OPTIONS: dict[str, Any] = {"enable_fp_fusion": True}
 
 
@@ -40,6 +41,11 @@ def upload_rows(
 def current(device: torch.device) -> AbstractContextManager[Any]:
     """Triton launches on the current device. Its interpreter runs on CPU tensors."""
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+
+
+def warps_for(lanes: int) -> int:
+    """For a program that works on one vector, whose length is a power of two."""
+    return min(max(lanes // _LANES_PER_WARP, 1), _MOST_WARPS)
 
 
 def allocate(shape: tuple[int, ...], like: Tensor) -> Tensor:

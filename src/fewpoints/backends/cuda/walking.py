@@ -5,7 +5,7 @@ import triton
 from torch import Tensor
 
 from fewpoints.backends.cuda import loops
-from fewpoints.backends.cuda.panels import OPTIONS, current
+from fewpoints.backends.cuda.panels import OPTIONS, current, warps_for
 
 
 def walk_on_grams(
@@ -29,7 +29,7 @@ def walk_on_grams(
             *(gram, steps, uniforms, thresholds, steps.new_full((1,), confidence), variance, lean),
             *(moves, n_pairs, sweeps),
             LENGTH=length,
-            num_warps=max(length // 256, 1),
+            num_warps=warps_for(length),
             **OPTIONS,
         )
     return moves
