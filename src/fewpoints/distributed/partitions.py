@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
+from fewpoints.samples.conversion import plain_array
 from fewpoints.samples.selection import are_names
 
 
@@ -54,19 +56,46 @@ def aligned(values: Any, data: Any, name: str) -> list[Any]:
         return partitions(values)  # unknown lengths are checked in the tasks
     import dask.array
 
+    rows = count_rows(data)
+    if hasattr(values, "loc") and hasattr(data, "loc"):
+        return _cut_with_index(values, rows, name)
     if hasattr(values, "to_dask_array"):
         values = values.to_dask_array(lengths=True)
     values = (
         values.copy().compute_chunk_sizes()
         if is_dask(values)
-        else dask.array.from_array(np.asarray(values))
+        else dask.array.from_array(plain_array(values))
     )
-    rows = count_rows(data)
     if data.ndim == 3 and len(values) != sum(rows):  # flat, with the chains end to end
         rows = [n_chains * data.shape[1] for n_chains in rows]
-    if len(values) != sum(rows):
-        raise ValueError(f"{name} has {len(values):,} rows; give one for each of {sum(rows):,}.")
+    _check_length(len(values), sum(rows), name)
     return partitions(values.rechunk({0: tuple(rows)}))
+
+
+def _cut_with_index(values: Any, rows: list[int], name: str) -> list[Any]:
+    """Stretches of a series or frame, whose index each task compares with its partition's."""
+    delayed = load_dask().delayed
+    parts = partitions(values) if is_dask(values) else [delayed(values)]
+    edges = np.cumsum([0, *(count_rows(values) if is_dask(values) else [len(values)])])
+    _check_length(edges[-1], sum(rows), name)
+    stretches = []
+    for start, stop in pairwise(accumulate(rows, initial=0)):
+        first = int(edges[:-1].searchsorted(start, "right")) - 1
+        last = max(int(edges.searchsorted(stop)), first + 1)
+        span = start - edges[first], stop - edges[first]
+        stretches.append(delayed(_stretch)(parts[first:last], *span))
+    return stretches
+
+
+def _stretch(parts: list[Any], start: int, stop: int) -> Any:
+    import pandas
+
+    return (pandas.concat(parts) if len(parts) > 1 else parts[0]).iloc[start:stop]
+
+
+def _check_length(length: int, n_rows: int, name: str) -> None:
+    if length != n_rows:
+        raise ValueError(f"{name} has {length:,} rows; give one for each of {n_rows:,}.")
 
 
 def map_rows(function: Callable[[Any], Any], data: Any, example: Any) -> Any:

@@ -126,13 +126,10 @@ def _statistics(marginal: Marginal) -> Statistics:
 def _compare_shares(
     name: str, column: Labels, weights: Floats | None, choice: Choice, every_kth: Integers
 ) -> tuple[ColumnReport, Floats]:
-    labels, merged = np.unique(column.spellings, return_inverse=True)
-
-    def shares(codes: Integers, weights: Floats | None) -> Floats:
-        return category_shares(merged, category_shares(codes, weights, len(merged)), len(labels))
-
-    before, after = shares(column.codes, weights), shares(column.codes[choice[0]], choice[1])
-    ordinary, shown = shares(column.codes[every_kth], None), commonest(before)
+    labels, codes = column.distinct
+    before = category_shares(codes, weights, len(labels))
+    after = category_shares(codes[choice[0]], choice[1], len(labels))
+    ordinary, shown = category_shares(codes[every_kth], None, len(labels)), commonest(before)
     spread = np.sqrt((before * (1 - before)).clip(0))[shown]
     report = ColumnReport(
         name,
@@ -140,6 +137,6 @@ def _compare_shares(
         distance=float(np.abs(after - before).max()),
         every_kth_distance=float(np.abs(ordinary - before).max()),
         shift=float((np.abs(after - before)[shown] / np.where(spread > 0, spread, 1)).max()),
-        shares={str(labels[i]): (float(before[i]), float(after[i])) for i in shown},
+        shares={labels[i]: (float(before[i]), float(after[i])) for i in shown},
     )
     return report, np.full(3, share_error(before[shown], after[shown]))

@@ -29,11 +29,11 @@ class CellType(StrEnum):
 
 
 _STORED_TYPES = {
-    "null|(large_)?string": None,
+    "null|(large_)?string|extension<arrow.json": None,
     "u?int(?!erval)|float|double|halffloat|decimal|duration|time(32|64)": CellType.NUMBER,
-    "bool": CellType.BOOLEAN,
+    "bool|extension<arrow.bool8": CellType.BOOLEAN,
     "date|timestamp": CellType.DATE,
-    "dictionary": CellType.TEXT,
+    "dictionary<(?!values=[a-z_]*binary)": CellType.TEXT,
     "": CellType.OTHER,
 }
 _CELLS_TO_INSPECT = 1000
@@ -46,10 +46,22 @@ _DAYS += ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y"]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 
 
-@lru_cache
 def stored_type(arrow_type: pa.DataType) -> str | None:
     """What a type says of its cells: nothing, if they are plain text or all null."""
-    return next(t for pattern, t in _STORED_TYPES.items() if re.match(pattern, str(arrow_type)))
+    return _type_named(str(arrow_type))  # An extension type may have no hash.
+
+
+@lru_cache
+def _type_named(name: str) -> str | None:
+    return next(t for pattern, t in _STORED_TYPES.items() if re.match(pattern, name))
+
+
+def unwrapped(cells: pa.Array) -> pa.Array:
+    """The cells of an extension type, such as UUIDs, in a type that Arrow can compute on."""
+    if not isinstance(cells, pa.ExtensionArray):
+        return cells
+    is_boolean = stored_type(cells.type) == CellType.BOOLEAN
+    return cells.storage.cast(pa.bool_()) if is_boolean else cells.storage
 
 
 def spelled_type(
@@ -88,6 +100,7 @@ def spelled_type(
 
 def values_of(cells: pa.Array, cell_type: str, decimal: str = ".") -> pa.Array:
     """Convert a column of any type, with null for cells that are missing or do not fit."""
+    cells = unwrapped(cells)
     if cell_type == CellType.TEXT:
         return cells.cast(pa.string()).dictionary_encode()
     stored = stored_type(cells.type)

@@ -1,7 +1,8 @@
 """Turning arguments into plain arrays and numbers, or saying what is wrong with them."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import get_args
 
@@ -9,22 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats, Points, Seed, first_non_finite
-from fewpoints.devices import is_tensor, on_host
 from fewpoints.limits import require_memory
+from fewpoints.samples.conversion import plain_array
 
 _BOOKKEEPING_BYTES_PER_ROW = 40
 
 
 def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = ()) -> Points:
     """A rows x columns view of finite numbers. Chains are laid end to end."""
-    if is_tensor(sample):
-        sample = on_host(sample)
-    if isinstance(sample, np.ma.MaskedArray):
-        sample = (
-            np.ma.filled(sample.astype(float), np.nan) if np.ma.is_masked(sample) else sample.data
-        )
     try:
-        array = np.asarray(sample)
+        array = plain_array(sample)
         if array.dtype == object:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -51,6 +46,13 @@ def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = 
             "remove or replace values that are not finite."
         )
     return points
+
+
+def check_distinct(names: Iterable[object], label: str) -> None:
+    """Columns go by their names as text, so 1 and "1" are the same name."""
+    for name, uses in Counter(map(str, names)).items():
+        if uses > 1:
+            raise ValueError(f"{label} has {uses} columns named {name!r}; give each its own name.")
 
 
 def same_columns(x: Points, y: Points) -> None:
@@ -88,7 +90,7 @@ def as_sample_weight(weights: ArrayLike | None, n_rows: int) -> Floats | None:
 
 
 def _one_for_each_row(weights: ArrayLike, n_rows: int, name: str) -> Floats:
-    values = np.asarray(on_host(weights))
+    values = plain_array(weights)
     if values.shape != (n_rows,):
         raise ValueError(f"{name} has shape {values.shape}; give one for each of {n_rows} rows.")
     return as_points(values, name)[:, 0].astype(np.float64)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.samples.conversion import plain_array
 
 if TYPE_CHECKING:
     from fewpoints.samples.labels import SpelledLabels
@@ -65,6 +66,12 @@ class Labels:
         return [_spelling(label) for label in self.labels]
 
     @cached_property
+    def distinct(self) -> tuple[list[str], Integers]:
+        """The spellings in order, each once, and each row's place among them."""
+        places = {text: place for place, text in enumerate(sorted(set(self.spellings)))}
+        return list(places), np.array([places[text] for text in self.spellings])[self.codes]
+
+    @cached_property
     def kind(self) -> Kind:
         if self.is_declared or self._spelled.are_categories:
             return "category"
@@ -83,7 +90,7 @@ class Labels:
         return np.array(codes)[self.codes]
 
     def cells(self, rows: Integers) -> Points:
-        return np.array([self.labels[code] for code in self.codes[rows]])
+        return plain_array([self.labels[code] for code in self.codes[rows]])
 
     def as_numbers(self, name: str) -> Numbers:
         return Numbers(self._spelled.numbers(name), "time" if self._spelled.are_times else "number")

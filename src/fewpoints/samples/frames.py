@@ -7,10 +7,11 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fewpoints.arrays import Integers
+from fewpoints.samples.checks import check_distinct
 from fewpoints.samples.columns import Column, Numbers, array_column, not_scalars
 from fewpoints.samples.rows import Rows
 
-_BEYOND_ARROW = ("object", "complex64", "complex128")  # pandas dtypes
+_BEYOND_ARROW = ("object", "complex64", "complex128", "Sparse")  # how pandas dtypes start
 
 
 class FrameRows(Rows):
@@ -24,6 +25,7 @@ class FrameRows(Rows):
         self._is_series = isinstance(wrapped, nw.Series)
         self._frame: nw.DataFrame[Any] = wrapped.to_frame() if self._is_series else wrapped
         self._wrapped = wrapped
+        check_distinct(self._frame.columns, label)
         self._keys = {str(key): key for key in self._frame.columns}
         self._columns: dict[str, Column] = {}
         self.names = list(self._keys)
@@ -65,11 +67,12 @@ class FrameRows(Rows):
         is_plain = dtype.is_numeric() and dtype != nw.Decimal
         if is_plain and not library.is_pyarrow():
             return Numbers(np.asarray(series.to_numpy(), None if dtype.is_integer() else float))
-        if library.is_pandas_like() and str(series.to_native().dtype) in _BEYOND_ARROW:
-            return array_column(series.to_numpy(), name)
+        if library.is_pandas_like() and str(series.to_native().dtype).startswith(_BEYOND_ARROW):
+            return array_column(series.to_native().to_numpy(), name)
         from fewpoints.samples.arrow import arrow_column
 
-        return arrow_column(series.to_native() if library.is_pyarrow() else series.to_arrow())
+        cells = series.to_native() if library.is_pyarrow() else series.to_arrow()
+        return arrow_column(cells, name)
 
 
 def _joined(frames: Sequence[nw.DataFrame[Any]]) -> nw.DataFrame[Any]:

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, cast
 
-import numpy as np
-
 from fewpoints.arrays import Floats, Integers, Points, float_chunks, resampled_rows, take_rows
-from fewpoints.devices import on_host
 from fewpoints.samples.checks import as_sample_weight
+from fewpoints.samples.conversion import check_same_order, plain_array
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.rows import Rows
@@ -83,6 +81,7 @@ class Sample:
             raise ValueError(f"Scores need numbers throughout, which column {name!r} lacks.")
         if are_names(scores):
             return Encoder(tuple(named(scores, self.rows))).encode(self.rows, n_jobs=n_jobs)
+        check_same_order(self.rows.native, scores, "scores")
         given = as_rows(scores, "scores", self.encoder.group)
         shares_names = given.has_names and not set(given.names).isdisjoint(self.encoder.names)
         names = self.encoder.names if shares_names else Selection().of(given)
@@ -104,9 +103,12 @@ def named_in(rows: Rows, argument: object) -> list[str]:
 
 def weights_in(rows: Rows, weights: Any, argument: str) -> tuple[Any, list[str]]:
     """Flat weights, and the column that they came from if they were given as its name."""
+    if weights is None:
+        return None, []
     if not isinstance(weights, str):
-        weights = on_host(weights)
-        return np.ravel(weights) if np.ndim(weights) == 2 else weights, []  # chain x draw
+        check_same_order(rows.native, weights, argument)
+        values = plain_array(weights)
+        return values.ravel() if values.ndim == 2 else values, []  # chain x draw
     names = named(weights, rows)
     if len(names) > 1:
         raise ValueError(f"{argument} is {weights!r}, which names {len(names)} columns; give one.")

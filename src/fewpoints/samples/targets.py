@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Integers, Points, scattered_rows
-from fewpoints.devices import is_tensor, on_host
+from fewpoints.devices import is_tensor
 from fewpoints.samples.checks import as_points, check_choice
 from fewpoints.samples.columns import Column, array_column
+from fewpoints.samples.conversion import check_same_order, plain_array
 from fewpoints.samples.kinds import labelled_rows
 from fewpoints.samples.rows import Rows
 from fewpoints.samples.selection import are_names, named
@@ -34,6 +35,7 @@ class Targets:
             return cls(x, tuple(named(y, x)), is_in_x=True)
         if isinstance(y, str):
             raise TypeError(f"y is {y!r}, but the columns of X have no names; give the targets.")
+        check_same_order(x.native, y, "y")
         rows = own if (own := labelled_rows(y, "y")) is not None else _TargetArray(y)
         return cls(rows, tuple(rows.names), is_in_x=False)
 
@@ -61,7 +63,7 @@ class _TargetArray(Rows):
     has_names = False
 
     def __init__(self, y: Any) -> None:
-        self.values = np.asarray(on_host(y))
+        self.values = plain_array(y)
         self.native = y if is_tensor(y) else self.values
         self.names = [str(place) for place in range(math.prod(self.values.shape[1:]))]
 
@@ -75,7 +77,7 @@ class _TargetArray(Rows):
 def as_targets(y: ArrayLike, n_rows: int, task: Task, size: int) -> tuple[Points, bool]:
     """Rows x outputs of numbers, or one column of class numbers; and whether they are classes."""
     check_choice(task, Task, "task")
-    values = np.asarray(on_host(y))
+    values = plain_array(y)
     if values.ndim not in (1, 2) or len(values) != n_rows:
         raise ValueError(f"y has shape {values.shape}; give one target for each of {n_rows} rows.")
     values = values.reshape(n_rows, -1)
@@ -101,13 +103,18 @@ def _class_numbers(labels: Any) -> Integers:
     if labels.dtype == object:
         for row, column in np.argwhere(np.frompyfunc(_is_missing, 1, 1)(labels))[:1]:
             raise ValueError(f"y has no label in row {row}, column {column}; remove that row.")
-        labels = labels.astype(str)
     numbers = np.zeros(len(labels), np.int64)
     for column in labels.T:
-        names, codes = np.unique(column, return_inverse=True)
-        combined = numbers * len(names) + codes
+        codes = _sorted_codes(column)
+        combined = numbers * (codes.max() + 1) + codes
         numbers = np.unique(combined, return_inverse=True)[1] if numbers.any() else codes
     return numbers[:, None]
+
+
+def _sorted_codes(column: Points) -> Integers:
+    if column.dtype.kind in "OTU":
+        return array_column(column, "y").as_labels().distinct[1]
+    return np.unique(column, return_inverse=True)[1]
 
 
 def _is_missing(label: object) -> bool:
