@@ -16,7 +16,7 @@ from fewpoints.kernels import KernelLike
 from fewpoints.limits import fits_comfortably
 from fewpoints.samples import Names, Selection, as_size
 from fewpoints.samples.targets import Task
-from fewpoints.settings import NEED_ALL_ROWS, Inputs, Loss, Method, Settings, Weighting
+from fewpoints.settings import NEED_WHOLE_SAMPLE, Inputs, Loss, Method, Settings, Weighting
 from fewpoints.stored import read_archive
 from fewpoints.streaming import Stream
 from fewpoints.workers import Workers
@@ -36,6 +36,8 @@ def thin(
     effort: float = 1.0,
     weights: Weighting = "equal",
     sample_weight: ArrayLike | None = None,
+    log_weight: ArrayLike | None = None,
+    burn_in: float = 0,
     scores: Any = None,
     tolerance: float | None = None,
     columns: Names = None,
@@ -54,6 +56,7 @@ def thin(
     sample
         Rows x columns, one column as a flat array, or chain x draw x parameter. Or a pandas,
         Polars or PyArrow table, a dict of draws, an xarray or ArviZ result, or a `Named` array.
+        Or the result of dynesty, emcee, GetDist, anesthetic, CmdStanPy or NumPyro.
     size
         From 1 to the number of rows. By default the square root of that, rounded up.
     kernel
@@ -81,6 +84,12 @@ def thin(
     sample_weight
         Importance weights of the rows. Rows of weight zero are never chosen, and a row that holds
         more than 1 / size of the weight may be chosen several times. Or the name of their column.
+        By default a sampler's own weights are used, if it has any; False ignores them.
+    log_weight
+        The same as logarithms, with any offset. A row with -inf has no weight.
+    burn_in
+        How much of the start of each chain to leave out: a share below 1, or a number of rows.
+        Weights, scores and the result's `indices` still count every row.
     scores
         The gradient of the log density at each row. The rows then stand in for the density itself,
         which corrects burn-in and biased samplers. `kernel` is the base of the Stein kernel.
@@ -120,12 +129,13 @@ def thin(
         delta=delta,
         effort=effort,
         weights=weights,
+        burn_in=burn_in,
         selection=Selection(columns, exclude, group, var_names),
         device=device,
         n_jobs=n_jobs,
         progress=progress,
     )
-    return _route(Inputs(sample, sample_weight, scores), settings, rng)
+    return _route(Inputs(sample, sample_weight, scores, log_weight=log_weight), settings, rng)
 
 
 def thin_supervised(
@@ -184,8 +194,8 @@ def thin_supervised(
 def load(path: str | os.PathLike[str], sample: Any = None, **also_given: Any) -> Any:
     """Open a coreset, stream or estimator that its `save` wrote. No code in the file is run.
 
-    A coreset's report needs its `sample` again, and any `sample_weight`, `scores` or `y` that were
-    not columns of it: see `Coreset.with_sample`.
+    A coreset's report needs its `sample` again, and any weights, `scores` or `y` that were not
+    columns of it: see `Coreset.with_sample`.
     """
     value = read_archive(path)
     if sample is None and not also_given:
@@ -199,7 +209,7 @@ def _route(inputs: Inputs, settings: Settings, rng: Seed) -> Coreset:
     sample, *others = vars(inputs).values()
     if is_dask(sample):
         return thin_collection(inputs, settings, rng)
-    can_stream = all(other is None for other in others) and not settings.changed(*NEED_ALL_ROWS)
+    can_stream = all(other is None for other in others) and not settings.changed(*NEED_WHOLE_SAMPLE)
     if can_stream and isinstance(sample, np.memmap) and not fits_comfortably(sample.nbytes):
         return _thin_map(sample, settings, rng)
     return thin_in_memory(inputs, settings, rng)  # which reads any other map in place

@@ -15,6 +15,7 @@ from fewpoints.samples import Sample
 from fewpoints.samples.chains import Chains
 from fewpoints.samples.selection import Selection, are_names
 from fewpoints.samples.tensors import device_for
+from fewpoints.samples.weighting import Weights, take_weighted
 from fewpoints.settings import Inputs, Settings
 from fewpoints.stored import Savable, without_unused_labels
 from fewpoints.thinning.posing import pose
@@ -33,6 +34,7 @@ class Receipt:
     settings: Settings
     also_given: dict[str, Any]  # with the sample: the names of their columns, or None for values
     fingerprint: str | None = None  # taken only when the coreset is stored
+    has_own_weights: bool = False  # that the sample showed, and that were used
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class Coreset(Savable):
     weights
         One for each index, summing to 1.
     points
-        The chosen rows, in the sample's own type.
+        The chosen rows, in the sample's own type. A sampler's column of weights holds the new ones.
     kernel
         The kernel that was used, with its bandwidths filled in.
     targets
@@ -56,7 +58,7 @@ class Coreset(Savable):
     columns
         The columns that were thinned on. Those of an array are named by their positions.
     n_rows
-        The length of the sample.
+        The length of the sample, with any burn-in.
     """
 
     indices: Integers
@@ -85,16 +87,24 @@ class Coreset(Savable):
         settings = replace(
             problem.settings, selection=selection, device=None, n_jobs=None, progress=None
         )
+        is_given = inputs.sample_weight is not None or inputs.log_weight is not None
+        has_own_weights = sample.weights is not None and not is_given
+        notes = list(Weights.of(sample.rows).notes) if has_own_weights else []
+        n_rows = len(sample.rows.whole)
+        if n_burnt := n_rows - len(sample.rows):
+            notes.append(f"Left out {n_burnt:,} rows as burn-in.")
+        source = f"{type(sample.rows.native).__name__} in memory"
         return cls(
-            *choice,
-            points=sample.take(rows),
+            sample.rows.row_numbers(rows),
+            choice[1],
+            points=take_weighted(sample.rows, *choice),
             kernel=problem.goal.measure,
             targets=sample.take_targets(rows),
             columns=names,
-            n_rows=len(sample.points),
+            n_rows=n_rows,
             _seed=int(rng.integers(2**63)),
-            _origin=Origin(f"{type(sample.rows.native).__name__} in memory"),
-            _receipt=Receipt(settings, _also_given(inputs, len(sample.points))),
+            _origin=Origin(source, notes=tuple(notes)),
+            _receipt=Receipt(settings, _also_given(inputs, n_rows), None, has_own_weights),
             _evidence=Evidence(sample, problem, choice),
         )
 
@@ -124,7 +134,13 @@ class Coreset(Savable):
         return page(*self._illustrate(n_jobs, progress))
 
     def with_sample(
-        self, sample: Any, *, sample_weight: Any = None, scores: Any = None, y: Any = None
+        self,
+        sample: Any,
+        *,
+        sample_weight: Any = None,
+        log_weight: Any = None,
+        scores: Any = None,
+        y: Any = None,
     ) -> Self:
         """This coreset with its sample again, after it was saved or pickled. Another is refused.
 
@@ -132,11 +148,14 @@ class Coreset(Savable):
         """
         if self._receipt is None:
             raise ValueError(_ONLY_SUMMARISED)
-        given = {"sample_weight": sample_weight, "scores": scores, "y": y}
+        given = {"sample_weight": sample_weight, "log_weight": log_weight, "scores": scores, "y": y}
         for name, columns in self._receipt.also_given.items():
             if given[name] is None and columns is None:
                 raise ValueError(f"These rows were chosen with {name}; give that too.")
             given[name] = columns if given[name] is None else given[name]
+        is_weighted = given["sample_weight"] is not None or given["log_weight"] is not None
+        if not (is_weighted or self._receipt.has_own_weights):
+            given["sample_weight"] = False
         with Workers(device=device_for(None, sample)) as workers:
             data, problem = pose(Inputs(sample, **given), self._receipt.settings, workers)
         if data.fingerprint() != self._fingerprint():
@@ -144,14 +163,22 @@ class Coreset(Savable):
                 f"This is not the sample of {self.n_rows:,} rows that these were chosen from, or "
                 "its values, order or weights have changed; give that one, or thin again."
             )
-        return replace(self, _evidence=Evidence(data, problem, (self.indices, self.weights)))
+        choice = data.rows.places(self.indices), self.weights
+        return replace(self, _evidence=Evidence(data, problem, choice))
 
     # The rest is for the routes and the stored format.
 
-    def noting(self, seed: object, source: str | None = None, chains: Chains | None = None) -> Self:
+    def noting(
+        self,
+        seed: object,
+        source: str | None = None,
+        chains: Chains | None = None,
+        notes: tuple[str, ...] | None = None,
+    ) -> Self:
         """With the seed that the caller gave, and what a route knows beyond the sample."""
         number = int(seed) if isinstance(seed, Integral) else None
         origin = replace(self._origin, seed=number, source=source or self._origin.source)
+        origin = origin if notes is None else replace(origin, notes=notes)
         return replace(self, _origin=origin, _evidence=replace(self._at_hand, chains=chains))
 
     def of_summary(self, indices: Integers, n_rows: int) -> Self:
@@ -204,7 +231,7 @@ def _also_given(inputs: Inputs, n_rows: int) -> dict[str, Any]:
     return {
         name: value if are_names(value) and np.size(value) != n_rows else None
         for name, value in given.items()
-        if value is not None
+        if value is not None and value is not False
     }
 
 

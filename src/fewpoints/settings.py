@@ -7,6 +7,7 @@ from typing import Any, Literal
 from fewpoints.kernels import KernelLike
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.samples import Selection, as_count, as_positive, as_probability, check_choice
+from fewpoints.samples.burn_in import as_burn_in
 from fewpoints.samples.targets import Task
 
 Method = Literal["auto", "kt", "compress++", "stein"]
@@ -14,6 +15,7 @@ Weighting = Literal["equal", "simplex", "signed"]
 Loss = Literal["ridge", "smoothing"]
 
 NEED_ALL_ROWS = ("tolerance", "method", "split_kernel")  # so no stream or cluster can honour them
+NEED_WHOLE_SAMPLE = (*NEED_ALL_ROWS, "burn_in")  # which only files, read twice, can do without
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Inputs:
     sample_weight: Any = None
     scores: Any = None
     y: Any = None
+    log_weight: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,7 @@ class Settings:
     delta: float = 0.5
     effort: float = 1.0
     weights: Weighting = "equal"
+    burn_in: float = 0.0
     loss: Loss = "ridge"
     task: Task = "auto"
     selection: Selection = field(default_factory=Selection)
@@ -55,6 +59,7 @@ class Settings:
             "g": as_count(self.g, "g"),
             "delta": as_probability(self.delta, "delta"),
             "effort": as_positive(self.effort, "effort"),
+            "burn_in": as_burn_in(self.burn_in),
         }
         if self.size is not None:
             checked["size"] = as_count(self.size, "size", least=-math.inf)

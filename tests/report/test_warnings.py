@@ -77,7 +77,7 @@ def test_burn_in_is_named_with_its_length(length, least, most):
     draws = chains(shape=(4, 1000, 5))
     draws[:, :length, 3] += np.linspace(8, 0, length)
     for sample in (draws, draws[0]):
-        (warning,) = [text for text in warnings(sample) if "burn-in" in text]
+        (warning,) = [text for text in warnings(sample) if "burn_in=" in text]
         assert "column 3" in warning
         assert least <= int(warning.split()[2].rstrip("%")) <= most
 

@@ -12,12 +12,12 @@ import numpy as np
 from fewpoints.arrays import Seed, spans
 from fewpoints.coreset import Coreset
 from fewpoints.distributed.partitions import aligned, count_rows, load_dask, partitions
-from fewpoints.samples import as_generator, as_sample_weight, as_size
+from fewpoints.samples import as_generator, as_size
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
-from fewpoints.samples.sample import weights_in
 from fewpoints.samples.selection import are_names
 from fewpoints.samples.targets import Targets
+from fewpoints.samples.weighting import Weights
 from fewpoints.settings import Inputs, Settings
 from fewpoints.streaming import Summariser, Summary
 from fewpoints.workers import Workers
@@ -31,6 +31,7 @@ def summarise(
     targets: Sequence[Any],
     weights: Sequence[Any],
     rng: np.random.Generator,
+    log_weights: Sequence[Any] | None = None,
 ) -> Summary:
     """One summary of delayed partitions, on Dask's current scheduler.
 
@@ -42,9 +43,8 @@ def summarise(
     def task(function: Callable[..., Summary | None], *place: int) -> Any:
         return delayed(partial(function, summariser, (seed, *place)))
 
-    nodes = [
-        task(_leaf, 0, i)(*part) for i, part in enumerate(zip(parts, targets, weights, strict=True))
-    ]
+    leaves = zip(parts, targets, weights, log_weights or [None] * len(parts), strict=True)
+    nodes = [task(_leaf, 0, i)(*leaf) for i, leaf in enumerate(leaves)]
     while len(nodes) > 1:
         nodes = [task(_merge, len(nodes), s.start)(*nodes[s]) for s in spans(len(nodes), _FAN_IN)]
     if not nodes or (summary := nodes[0].compute()) is None:
@@ -80,8 +80,12 @@ def thin_collection(inputs: Inputs, settings: Settings, seed: Seed) -> Coreset:
         n_rows = sum(count_rows(data)) * (data.shape[1] if data.ndim == 3 else 1)
         settings = replace(settings, size=as_size(None, n_rows or 1))
     targets = aligned(inputs.y, data, "y")
-    weights = aligned(inputs.sample_weight, data, "sample_weight")
-    summary = summarise(settings, partitions(data), targets, weights, rng)
+    parts = partitions(data)
+    weights = [False] * len(parts)
+    if inputs.sample_weight is not False:
+        weights = aligned(inputs.sample_weight, data, "sample_weight")
+    log_weights = aligned(inputs.log_weight, data, "log_weight")
+    summary = summarise(settings, parts, targets, weights, rng, log_weights)
     return _finish(settings, summary, rng).noting(seed, "a Dask collection")
 
 
@@ -91,17 +95,13 @@ def _finish(settings: Settings, summary: Summary, rng: np.random.Generator) -> C
 
 
 def _leaf(
-    summariser: Summariser, seed: tuple[int, ...], part: Any, y: Any, weights: Any
+    summariser: Summariser, seed: tuple[int, ...], part: Any, y: Any, *given_weights: Any
 ) -> Summary | None:
     if hasattr(part, "__len__") and not len(part):
         return None
     rows = as_rows(part, f"partition {seed[-1]}")
-    weights, reserved = weights_in(rows, weights, "sample_weight")
-    is_weightless = np.shape(weights) == (len(rows),) and not np.any(
-        weights
-    )  # others may have some
-    weights = np.zeros(len(rows)) if is_weightless else as_sample_weight(weights, len(rows))
-    weights = np.ones(len(rows)) if weights is None else weights
+    weights = Weights.of(rows, *given_weights)
+    reserved = list(weights.columns)
     if y is not None:
         given = Targets.of(y, rows)
         reserved += given.names if given.is_in_x else ()
@@ -113,9 +113,11 @@ def _leaf(
         if rows.has_names
         else None
     )
-    return _condensed(
-        summariser, seed, Summary(rows, np.arange(len(rows)), weights, len(rows), y, names)
+    values = np.ones(len(rows)) if weights.values is None else weights.values
+    whole = Summary(
+        rows, np.arange(len(rows)), values, len(rows), y, names, weights.log_scale, weights.notes
     )
+    return _condensed(summariser, seed, whole)
 
 
 def _merge(

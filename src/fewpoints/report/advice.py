@@ -36,24 +36,26 @@ def about_convergence(sample: Sample, chains: Chains, workers: Workers) -> list[
     if found is None:
         return []
     warnings = []
-    apart = np.flatnonzero(found.r_hat > _MOST_R_HAT + 8 / found.draws)  # short chains are noisy
+    r_hat = np.where(found.burn_in > 0, 1.0, found.r_hat)  # burn-in raises it, and is named below
+    apart = np.flatnonzero(r_hat > _MOST_R_HAT + 8 / found.draws)  # short chains are noisy
     if len(members) > 1 and len(apart):
-        worst = int(found.r_hat.argmax())
+        worst = int(r_hat.argmax())
         odd = label(list(chains.members)[found.odd_chain[worst]], 60)
         warnings.append(
             f"The chains disagree about {_columns(names[worst], len(apart))}: R-hat is "
-            f"{found.r_hat[worst]:.2f}, where it should be near 1, and chain {odd} is the farthest "
+            f"{r_hat[worst]:.2f}, where it should be near 1, and chain {odd} is the farthest "
             "out. Run them longer or find the cause before thinning."
         )
     if drifting := int(np.count_nonzero(found.burn_in)):
         worst = int(found.burn_in.argmax())
-        share = f"{math.ceil(100 * found.burn_in[worst])}%"
-        whose, remedy = ("a chain", "Drop at least that much of each chain as burn-in")
-        if not members:
-            whose, remedy = ("the rows", "If they are a chain, drop at least that much as burn-in")
+        percent = math.ceil(100 * (chains.burnt + (1 - chains.burnt) * found.burn_in[worst]))
+        whose, remedy = "a chain", "Thin"
+        if not (members or sample.rows.roles.convention.is_chain):
+            whose, remedy = "the rows", "If they are a chain, thin"
         warnings.append(
-            f"The first {share} of {whose} drifts, in {_columns(names[worst], drifting)}, and "
-            f"lies apart from the rest. {remedy}, and thin again."
+            f"The first {percent}% of {whose} drifts, in {_columns(names[worst], drifting)}, and "
+            f"lies apart from the rest. {remedy} again with burn_in={percent / 100:g} "
+            f"(--burn-in {percent / 100:g}) or more."
         )
     return warnings
 

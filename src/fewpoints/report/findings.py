@@ -16,6 +16,7 @@ class Findings:
     worth_for: dict[str, int]
     input_worth: int
     warnings: list[str]
+    notes: list[str]
     mmd: float
     every_kth_mmd: float
     random_mmd: float

@@ -72,7 +72,7 @@ def fragment(report: Findings, picture: str = "") -> str:
 <h3>What the rows are worth</h3>
 <p>{_WORTH.format(size=report.size)}</p>
 {_worths(report)}
-<p>{escape(" ".join(wording.cautions(report)))}</p>
+<p>{escape(" ".join([*report.notes, *wording.cautions(report)]))}</p>
 {picture}
 <h3>Columns, worst first</h3>
 <p>{wording.GAP} {_EVERY_KTH}</p>

@@ -31,6 +31,7 @@ class Origin:
     source: str
     seed: int | None = None
     version: str = __version__
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Report(Findings):
         How many independent draws the input holds, given its repeats, weights and autocorrelation.
     warnings
         What to act on before using the rows, as sentences. Empty when all is well.
+    notes
+        How the input was read, as sentences: by a sampler's own weights, or without burn-in.
     columns
         Each column before and after, worst first.
     mmd, every_kth_mmd, random_mmd
@@ -123,7 +126,7 @@ def assess(
         held = input_worth(
             sample.points, sample.weights, kernel, judge.n_originals, is_chain, workers
         )
-        if sample.weights is None and sample.targets is None:
+        if _is_as_drawn(sample, chains):
             warnings += advice.about_convergence(sample, chains, workers)
         warnings += advice.about_chosen_rows(errors, columns, size, is_balanced(kernel))
 
@@ -136,6 +139,7 @@ def assess(
         worth_for=worth_for,
         input_worth=held,
         warnings=warnings,
+        notes=list(origin.notes),
         mmd=math.sqrt(own),
         every_kth_mmd=math.sqrt(judge.every_kth(size)),
         random_mmd=math.sqrt(judge.random(size)),
@@ -148,6 +152,14 @@ def assess(
         version=origin.version,
         columns=columns,
     )
+
+
+def _is_as_drawn(sample: Sample, chains: Chains) -> bool:
+    """Whether the rows could be chains. Whole weights in a sampler's chain count its repeats."""
+    if sample.weights is None or sample.targets is not None:
+        return sample.targets is None
+    is_chain = bool(chains.members) or sample.rows.roles.convention.is_chain
+    return is_chain and not (sample.weights % 1).any()
 
 
 def _probes_on_reweighted(

@@ -21,6 +21,7 @@ def summary(report: Findings) -> str:
     return "\n".join(
         [
             f"{wording.kept(report)} {wording.verdict(report)}",
+            *report.notes,
             "Worth in random draws, for:",
             *worths,
             f"{wording.measure(report)}:",

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fewpoints.arrays import Integers, Points
+from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.devices import is_tensor, namespace, on_host
 from fewpoints.samples.checks import as_points
 from fewpoints.samples.columns import Column, Numbers
+from fewpoints.samples.conventions import Roles, roles_in
 from fewpoints.samples.tensors import tensor_points, tensor_rows
 
 
@@ -23,12 +24,24 @@ class Rows:
     has_names = True  # or else they are positions
     has_chains = False
     is_table = False  # only a table may have blanks, and columns that number its rows
+    weights: Floats | None = None  # that a sampler's object holds apart from the columns
+    members: dict[str, Integers] | None = None  # each chain's rows, if no axis or column shows them
+    burnt = 0.0  # the largest share of a chain that was left out as burn-in
 
     def __len__(self) -> int:
         raise NotImplementedError
 
     def column(self, name: str) -> Column:
         raise NotImplementedError
+
+    @cached_property
+    def roles(self) -> Roles:
+        is_table = self.is_table or isinstance(self.native, Named)
+        return roles_in(self.names if self.has_names else (), are_variables=not is_table)
+
+    @property
+    def is_nested(self) -> bool:
+        return self.roles.convention.is_nested
 
     def chain_labels(self) -> Sequence[str]:
         """Those of the equally long chains that lie along the first axis, if there are any."""
@@ -46,6 +59,10 @@ class Rows:
         """These rows, in the object's own type."""
         raise NotImplementedError
 
+    def chosen(self, indices: Integers, weights: Floats) -> Any:
+        """The same, for a type that can hold the rows' new weights."""
+        return self.take(indices)
+
     def take_columns(self, indices: Integers, names: Sequence[str]) -> Any:
         """Some columns of these rows, flat if there is one."""
         columns = [self.column(name) for name in names]
@@ -55,6 +72,25 @@ class Rows:
     def joined(self, others: Sequence["Rows"]) -> Any:
         """These rows and then those of the others, in the object's own type."""
         raise NotImplementedError
+
+    # The rest matters only where burn-in was left out.
+
+    @property
+    def whole(self) -> "Rows":
+        """The object as the user gave it."""
+        return self
+
+    def row_numbers(self, places: Integers) -> Integers:
+        """Where these rows lie in the whole."""
+        return places
+
+    def places(self, row_numbers: Integers) -> Integers:
+        """Where these rows of the whole lie here."""
+        return row_numbers
+
+    def cut(self, values: Any, name: str) -> Any:
+        """The part for these rows, of an argument with a value for each row of the whole."""
+        return values
 
 
 class ArrayRows(Rows):

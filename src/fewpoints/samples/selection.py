@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias
 
-from fewpoints.names import added_earlier, in_order, is_bookkeeping
+from fewpoints.names import in_order
 from fewpoints.samples.rows import Rows
 
 Names: TypeAlias = str | int | Iterable[str | int] | None
@@ -67,11 +67,10 @@ def _matches(pattern: object, rows: Rows) -> list[str]:
 def _without_identifiers(names: list[str], rows: Rows) -> list[str]:
     if not rows.has_names or len(rows.names) == 1:
         return names
-    earlier = added_earlier(rows.names)
-    names = [name for name in names if not is_bookkeeping(name) and name not in earlier]
+    names = [name for name in names if name not in rows.roles.bookkeeping]
     if not rows.is_table:
         return names
-    return [name for name in names if not rows.column(name).is_identifier] or names
+    return [name for name in names if not rows.whole.column(name).is_identifier] or names
 
 
 def _listed(names: Names) -> list[str | int]:

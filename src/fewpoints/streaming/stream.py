@@ -15,6 +15,7 @@ from fewpoints.samples import as_generator
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows, concatenate
 from fewpoints.samples.selection import Names, Selection
+from fewpoints.samples.weighting import Weights
 from fewpoints.settings import Settings, Weighting
 from fewpoints.stored import Savable, are_alike
 from fewpoints.streaming.summary import Summariser, Summary
@@ -43,6 +44,9 @@ class Stream(Savable):
     n_rows
         How many rows have arrived.
     """
+
+    _is_weighted = False
+    _reserved: tuple[str, ...] = ()  # the column of weights
 
     def __init__(
         self,
@@ -80,27 +84,41 @@ class Stream(Savable):
         self._n_loose, self._room = 0, 0
         self._levels: list[list[Summary]] = [[]]
 
-    def update(self, chunk: Any) -> Self:
+    def update(self, chunk: Any, *, sample_weight: Any = None, log_weight: Any = None) -> Self:
         """Add rows, in any form that `thin` takes. If they are refused, nothing has changed.
 
         A flat array is one column, as in `thin`, so give a single row as ``x[i : i + 1]``.
+        Weights are as in `thin`, and on one scale for all chunks.
         """
-        if self._is_like_the_first(chunk) and self._has_room_for(len(chunk)):
+        is_plain = not self._is_weighted and sample_weight is None and log_weight is None
+        if is_plain and self._is_like_the_first(chunk) and self._has_room_for(len(chunk)):
             self._loose.append(chunk.copy())
             self._n_loose, self.n_rows = self._n_loose + len(chunk), self.n_rows + len(chunk)
             return self
         if self._is_empty(chunk):
             return self
         rows = as_rows(chunk, "chunk", self._settings.selection.group)
-        first_row, encoder = self._checked(rows)
+        weights = Weights.of(rows, sample_weight, log_weight)
+        self._check_weighting(weights.values is not None, "This chunk")
+        reserved = self._reserved or weights.columns
+        first_row, encoder = self._checked(rows, reserved=reserved)
         levels, done = self._tidy_levels(), 0
         while done < len(rows):
             room = self._capacity - sum(map(len, levels[0]))
             piece = np.arange(done, min(done + room, len(rows)))
-            levels[0].append(_whole(rows.take(piece), self.n_rows + done, len(piece)))
+            part = _whole(rows.take(piece), self.n_rows + done, len(piece))
+            if weights.values is not None:
+                part = replace(
+                    part,
+                    weights=weights.values[piece],
+                    log_scale=weights.log_scale,
+                    notes=weights.notes,
+                )
+            levels[0].append(replace(part, columns=encoder.names) if reserved else part)
             done += len(piece)
             self._settle(levels)
         self._commit(levels, len(rows), first_row, encoder)
+        self._is_weighted, self._reserved = weights.values is not None, reserved
         return self
 
     def merge(self, other: "Stream") -> Self:
@@ -117,9 +135,13 @@ class Stream(Savable):
             raise ValueError("The other stream has another kernel; give both the same one.")
         if other._encoder is None:
             return self
+        self._check_weighting(other._is_weighted, "The other stream")
+        reserved = self._reserved or other._reserved
         rows = as_rows(other._first_row, "The other stream", self._summariser.group)
         chooses_alike = are_alike(self._settings.selection, other._settings.selection)
-        first_row, encoder = self._checked(rows, other._encoder if chooses_alike else None)
+        first_row, encoder = self._checked(
+            rows, other._encoder if chooses_alike else None, reserved
+        )
         # Choosing alike, they may still differ on row numbers, which only the first starts at 0.
         unshared = sorted(set(encoder.names) ^ set(other._encoder.names))
         if unshared and not chooses_alike:
@@ -133,6 +155,7 @@ class Stream(Savable):
             levels[height] += [part.shifted(self.n_rows) for part in parts]
         self._settle(levels)
         self._commit(levels, other.n_rows, first_row, encoder)
+        self._is_weighted, self._reserved = other._is_weighted, reserved
         return self
 
     def coreset(self, *, weights: Weighting = "equal") -> Coreset:
@@ -181,13 +204,25 @@ class Stream(Savable):
     def _is_empty(chunk: Any) -> bool:
         return getattr(chunk, "shape", (1,))[:1] == (0,) or (isinstance(chunk, list) and not chunk)
 
-    def _checked(self, rows: Any, encoder: Encoder | None = None) -> tuple[Any, Encoder]:
+    def _check_weighting(self, is_weighted: bool, what: str) -> None:
+        if self.n_rows and is_weighted != self._is_weighted:
+            raise ValueError(
+                f"{what} has {'weights' if is_weighted else 'no weights'}, unlike the earlier "
+                "rows; give weights for all chunks, or sample_weight=False."
+            )
+
+    def _checked(
+        self, rows: Any, encoder: Encoder | None = None, reserved: tuple[str, ...] = ()
+    ) -> tuple[Any, Encoder]:
         """Refuse rows that could not be thinned with the earlier ones."""
         selection = self._settings.selection
-        encoder = self._encoder or encoder or Encoder.fit(rows, selection, more_to_come=True)
+        encoder = self._encoder or encoder
+        encoder = encoder or Encoder.fit(rows, selection, reserved=reserved, more_to_come=True)
         if self._first_row is not None:
             held = (part.rows for parts in self._levels[::-1] for part in parts)
-            encoder = encoder.revised(rows, held, selection)
+            encoder = encoder.revised(
+                rows, held, Selection(encoder.names) if reserved else selection
+            )
         points = encoder.encode(rows, n_jobs=self._settings.n_jobs)
         first_row = rows.take(np.arange(1))
         if self._first_row is None:

@@ -12,7 +12,7 @@ from fewpoints.in_memory import thin_in_memory
 from fewpoints.samples import as_count
 from fewpoints.samples.kinds import concatenate, take
 from fewpoints.samples.selection import Selection
-from fewpoints.settings import NEED_ALL_ROWS, Inputs, Settings
+from fewpoints.settings import NEED_WHOLE_SAMPLE, Inputs, Settings
 from fewpoints.thinning.goal import Plan
 from fewpoints.thinning.posing import pose
 from fewpoints.workers import Workers
@@ -31,6 +31,8 @@ class Summary:
     n_rows: int
     targets: Points | None = None
     columns: tuple[str, ...] | None = None  # as chosen before any row was left out
+    log_scale: float = 0.0  # the weights stand for themselves times its exponential
+    notes: tuple[str, ...] = ()  # for the report
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -46,7 +48,7 @@ class Summariser:
     settings: Settings
 
     def __post_init__(self) -> None:
-        for name in self.settings.changed(*NEED_ALL_ROWS):
+        for name in self.settings.changed(*NEED_WHOLE_SAMPLE):
             raise ValueError(f"{name} needs all rows in memory; leave it out, or compute them.")
         as_count(self.settings.size, "size", least=1)
 
@@ -69,14 +71,17 @@ class Summariser:
         if len(parts) == 1:
             return parts[0]
         targets = [part.targets for part in parts if part.targets is not None]
+        scale = max((part.log_scale for part in parts if part.weights.any()), default=0.0)
         whole = Summary(
             concatenate([part.rows for part in parts], self.group),
             np.concatenate([part.indices for part in parts]),
-            np.concatenate([part.weights for part in parts]),
+            np.concatenate([p.weights * np.exp(min(p.log_scale - scale, 0)) for p in parts]),
             sum(part.n_rows for part in parts),
             np.concatenate(targets) if targets else None,
             # The first sizeable part knows best: only there does a row counter start at 0 or 1.
             max(parts, key=lambda part: min(part.n_rows, 100) * bool(part.columns)).columns,
+            scale,
+            parts[0].notes,
         )
         is_sorted = (np.diff(whole.indices) > 0).all()
         return whole if is_sorted else self._cut(whole, np.argsort(whole.indices, kind="stable"))
@@ -100,10 +105,13 @@ class Summariser:
     def coreset(self, summary: Summary, seed: Seed) -> Coreset:
         """Thin a summary as any weighted sample is thinned, and number its rows as the input's."""
         is_whole = len(summary) == summary.n_rows
-        weights = None if is_whole and (summary.weights == 1).all() else summary.weights
+        weights = False if is_whole and (summary.weights == 1).all() else summary.weights
         inputs = Inputs(summary.rows, weights, y=summary.targets)
         core = thin_in_memory(inputs, self._settings_for(summary), seed)
-        return core if is_whole else core.of_summary(summary.indices, summary.n_rows)
+        core = core.noting(seed, notes=summary.notes)
+        if is_whole and not summary.log_scale:  # or else the weights could not be given again
+            return core
+        return core.of_summary(summary.indices, summary.n_rows)
 
     def _settings_for(self, summary: Summary) -> Settings:
         settings = replace(self.settings, size=min(self.size, summary.n_rows))

@@ -5,9 +5,12 @@ from dataclasses import replace
 from fewpoints.kernels import fit_kernel, fit_split_kernel
 from fewpoints.kernels.stein import Stein
 from fewpoints.samples import Encoder, Sample, as_rows, as_size
+from fewpoints.samples.burn_in import without_burn_in
 from fewpoints.samples.sample import named_in
 from fewpoints.samples.scores import join_scores, refuse_implausible_scores
+from fewpoints.samples.selection import are_names
 from fewpoints.samples.targets import Targets, as_targets
+from fewpoints.samples.weighting import Weights
 from fewpoints.settings import Inputs, Settings
 from fewpoints.thinning.debiasing import debias
 from fewpoints.thinning.goal import Goal
@@ -17,18 +20,23 @@ from fewpoints.workers import Workers
 
 
 def pose(inputs: Inputs, settings: Settings, workers: Workers) -> tuple[Sample, Problem]:
-    _check_method(inputs, settings)
     rows = as_rows(inputs.sample, "sample" if inputs.y is None else "X", settings.selection.group)
+    rows = without_burn_in(rows, settings.burn_in)
+    weights = Weights.of(rows, inputs.sample_weight, inputs.log_weight)
+    _check_method(inputs, weights, settings)
     targets = None if inputs.y is None else Targets.of(inputs.y, rows)
     reserved = targets.names if targets and targets.is_in_x else named_in(rows, inputs.scores)
+    reserved = [*reserved, *weights.columns]
     sample = Sample.of(
-        rows, inputs.sample_weight, settings.selection, reserved=reserved, n_jobs=workers.count
+        rows, weights.values, settings.selection, reserved=reserved, n_jobs=workers.count
     )
     size = as_size(settings.size, len(sample.points))
     if targets is not None:
         return _for_a_loss(sample, targets, size, settings)
     if inputs.scores is not None:
-        joined = join_scores(sample.points, sample.gradients(inputs.scores, workers.count))
+        scores = sample.gradients(inputs.scores, workers.count)
+        scores = scores if are_names(inputs.scores) else rows.cut(scores, "scores")
+        joined = join_scores(sample.points, scores)
         return _for_a_density(replace(sample, points=joined), size, settings, workers)
     typical = sample.typical_points, sample.schema.n_categories
     kernel = fit_kernel(settings.kernel, *typical)
@@ -64,10 +72,11 @@ def _for_a_density(
     return sample, Problem(sample.points, shares, goal, goal.kernel, sample.schema, settings)
 
 
-def _check_method(inputs: Inputs, settings: Settings) -> None:
+def _check_method(inputs: Inputs, weights: Weights, settings: Settings) -> None:
     method, has_scores = settings.method, inputs.scores is not None
-    if inputs.sample_weight is not None and method != "auto":
-        raise ValueError(f'method="{method}" takes no sample_weight; use method="auto".')
+    if weights.values is not None and method != "auto":
+        cause = f", and this sample is weighted by {weights.source}" * weights.are_own
+        raise ValueError(f'method="{method}" takes no sample_weight{cause}; use method="auto".')
     if method == "stein" and not has_scores:
         raise ValueError('method="stein" needs scores, the gradients of the log density.')
     if has_scores and method == "compress++":
