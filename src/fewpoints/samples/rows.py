@@ -36,7 +36,7 @@ class Rows:
 
     @cached_property
     def roles(self) -> Roles:
-        is_table = self.is_table or isinstance(self.native, Named)
+        is_table = self.is_table or isinstance(self, NamedRows)
         return roles_in(self.names if self.has_names else (), are_variables=not is_table)
 
     @property
