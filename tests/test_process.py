@@ -1,30 +1,18 @@
 """Living in someone else's process: imports, threads, forks, signals and read-only installs."""
 
-import os
 import signal
-import subprocess
-import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from processes import posix, python
 
 import fewpoints as fp
 from fewpoints.backends import kernel_matrix
 from fewpoints.backends.cpu import loops
 from fewpoints.workers import Workers
-
-posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-
-
-def python(code, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
 
 
 def test_importing_loads_nothing_heavy():
