@@ -11,6 +11,7 @@ import typer
 from fewpoints.cli.compare import Compare
 from fewpoints.cli.options import Command
 from fewpoints.cli.thin import Thin
+from fewpoints.files.outputs import printable
 from fewpoints.signals import tidy_ending
 from fewpoints.workers import Workers
 
@@ -72,7 +73,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _refuse(reason: str, status: int = 1) -> int:
-    print(f"fewpoints: {reason}", file=sys.stderr)
+    print(printable(f"fewpoints: {reason}"), file=sys.stderr)
     return status
 
 

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from fewpoints.arrays import Integers
+from fewpoints.arrays import Integers, Points
 from fewpoints.files import cmdstan, source
 from fewpoints.files.layout import (
     FILLER,
@@ -25,12 +25,14 @@ from fewpoints.files.layout import (
     split_line,
 )
 from fewpoints.files.parsing import as_written, parse_cells, parse_values, width_of
+from fewpoints.files.quotes import refuse_stray_quotes
 from fewpoints.files.source import Kinds, rows_per_batch, rows_within
 from fewpoints.files.text import Lines, Text
 
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
 _TOTAL = re.compile(r"(?i)(grand )?(total|sum)s?:?")
 _MOST_THREADS = 8
+_LONGEST_NOTE = 100_000  # characters; the csv module splits no cell that is much longer
 
 
 @dataclass
@@ -118,12 +120,8 @@ class TextSource:
 
     def _rows(self) -> Iterator[Lines]:
         """Give the lines below the header, less a last one that is cut short or holds totals."""
-        blocks = (
-            self._without_filler(block[block.numbers > self.layout.lines_before_data])
-            for block in self.text.blocks(self.block_size)
-        )
         nothing = earlier = Lines.of([])
-        for lines, following in pairwise(chain(filter(len, blocks), [nothing])):
+        for lines, following in pairwise(chain(filter(len, self._filled_blocks()), [nothing])):
             ends_file = following is nothing and self.text.stop == math.inf
             if ends_file and (self._is_cut_short(lines) or self._ends_in_totals(earlier, lines)):
                 yield lines[:-1]
@@ -131,14 +129,25 @@ class TextSource:
                 yield lines
             earlier = lines
 
-    def _without_filler(self, lines: Lines) -> Lines:
+    def _filled_blocks(self) -> Iterator[Lines]:
+        n_blank = 0
+        for block in self.text.blocks(self.block_size):
+            lines = block[block.numbers > self.layout.lines_before_data]
+            is_row = self._are_rows(lines)
+            n_blank += sum(not line.strip(FILLER) for line in lines[~is_row])
+            refuse_stray_quotes(self.layout, rows := lines[is_row])
+            yield rows
+        if n_blank and not self.is_stan and self.text.stop == math.inf:
+            self.notes.append(f"left out {n_blank:,} blank row{'s' * (n_blank > 1)}")
+
+    def _are_rows(self, lines: Lines) -> Points:
         codes = np.frombuffer(lines.block, np.uint8)
         first, second = codes[lines.starts], codes[np.minimum(lines.starts + 1, lines.ends - 1)]
         suspect = _IS_FILLER[first] & _IS_FILLER[second] | (first == ord("#"))
         suspect |= np.isin(first, [ord(" "), ord("\t")]) & (second == ord("#"))
         is_row = np.ones(len(lines), bool)
         is_row[suspect] = [not is_filler(line) or self._is_tag(line) for line in lines[suspect]]
-        return lines[is_row]
+        return is_row
 
     def _is_tag(self, line: str) -> bool:
         """Tell a row that starts with a tag or a colour, such as #ff0000, from a comment."""
@@ -170,6 +179,8 @@ class TextSource:
 
 def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
     head = _first_lines(text, (hints.skip or 0) + 1000)
+    # Rows between stray quotation marks say nothing of the layout, and are refused later.
+    head = ["" if len(line) > _LONGEST_NOTE and "\n" in line else line for line in head]
     settings = cmdstan.read_settings(head)
     layout = (settings and cmdstan_layout(head)) or find_layout(head, hints)
     left_out, description = cmdstan.rows_before_draws(settings)

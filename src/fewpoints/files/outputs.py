@@ -1,6 +1,7 @@
 """Output files, which appear together and complete or not at all, and never replace an input."""
 
 import os
+import re
 import shutil
 import stat
 import sys
@@ -12,6 +13,13 @@ from pathlib import Path
 from fewpoints.signals import tidy_ending
 
 STANDARD_STREAM = Path("-")
+# What a terminal obeys, other than tabs and line ends, and what reverses the text after it.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text for a terminal, with any control codes spelled out."""
+    return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
@@ -50,8 +58,11 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
             with _naming(path):
                 _write(contents[path], draft, like=path)
         if STANDARD_STREAM in contents:
+            shown = contents[STANDARD_STREAM]
+            if sys.stdout.isatty():
+                shown = printable(shown.decode(errors="replace")).encode()
             sys.stdout.flush()
-            sys.stdout.buffer.write(contents[STANDARD_STREAM])
+            sys.stdout.buffer.write(shown)
             sys.stdout.buffer.flush()
         _put_in_place(list(drafts.items()))
     finally:

@@ -1,12 +1,11 @@
-"""Parquet files, alone or as a folder."""
+"""A Parquet file."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from itertools import accumulate, groupby, islice
 from pathlib import Path
 from typing import Self
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,9 +13,10 @@ import pyarrow.parquet as pq
 from fewpoints.arrays import Integers
 from fewpoints.files import source
 from fewpoints.files.faults import checked_values
+from fewpoints.files.folders import refuse_logged_table
 from fewpoints.files.source import Kinds, rows_per_batch, rows_within
-from fewpoints.names import naturally
-from fewpoints.samples.buffers import arrow_numbers, arrow_repeated
+from fewpoints.samples.arrow import take_from_arrow
+from fewpoints.samples.checks import check_distinct
 
 
 class ParquetSource:
@@ -25,16 +25,17 @@ class ParquetSource:
     n_divergent = 0
     has_types = allows_blanks = True
 
-    def __init__(self, label: str, path: Path, folders: Sequence[str] = ()) -> None:
-        """`folders` lead to the file, and those named ``key=value`` hold a column's value."""
+    def __init__(self, label: str, path: Path, keys: Mapping[str, pa.Scalar] | None = None) -> None:
+        """`keys` are columns that its folders' names hold."""
+        refuse_logged_table(path)
         self.label, self._path = label, path
         self.notes: list[str] = []
         self._kept: list[pa.RecordBatch] = []  # columns read whole, which need no second pass
         with self._open() as file:
             self._schema, metadata = file.schema_arrow, file.metadata
         self._groups = {i: metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)}
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
-        self._keys = {key: value for key, value in pairs if key not in self._schema.names}
+        check_distinct(self._schema.names, "the file")
+        self._keys = {k: value for k, value in (keys or {}).items() if k not in self._schema.names}
         self.names = [*self._schema.names, *self._keys]
         self.expected_rows = len(self)
 
@@ -95,7 +96,7 @@ class ParquetSource:
         with self._open() as file:
             for batch in file.iter_batches(rows_per_batch(self.names), groups, stored):
                 for key, value in self._keys.items():
-                    batch = batch.append_column(key, arrow_repeated(value, len(batch)))
+                    batch = batch.append_column(key, pa.repeat(value, len(batch)))
                 yield batch
 
 
@@ -103,7 +104,7 @@ def _taken(
     batches: Iterable[pa.RecordBatch], rows: Integers, start: int
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        yield batch.take(arrow_numbers(rows_within(rows, start, len(batch))))
+        yield take_from_arrow(batch, rows_within(rows, start, len(batch)))
         start += len(batch)
 
 
@@ -111,16 +112,3 @@ def _by_name(batches: Iterable[pa.RecordBatch]) -> dict[str, pa.ChunkedArray]:
     found = list(batches)
     names = found[0].schema.names if found else []
     return {name: pa.chunked_array([batch[name] for batch in found]) for name in names}
-
-
-def files_in(folder: Path) -> list[Path]:
-    """List a data set's files, with part 2 before part 10 and without its bookkeeping."""
-    found = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".parq", ".pq") and path.is_file()
-        if not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    ]
-    if not found:
-        raise ValueError("this folder holds no Parquet files; name the files to read.")
-    return sorted(found, key=naturally)

@@ -59,13 +59,14 @@ def _saved(pipe: Path, copy: Path) -> Path:
 
 
 def _parquet_folder(folder: Path) -> Iterator[Source]:
-    from fewpoints.files.parquet import ParquetSource, files_in
+    from fewpoints.files.folders import files_in
+    from fewpoints.files.parquet import ParquetSource
 
     with naming(str(folder)):
-        paths = files_in(folder)
-    for path in paths:
+        files = list(files_in(folder))
+    for path, keys in files:
         with naming(str(path)):
-            yield ParquetSource(str(path), path.absolute(), path.parent.relative_to(folder).parts)
+            yield ParquetSource(str(path), path.absolute(), keys)
 
 
 def _source(label: str, path: Path, options: Options, cleanup: ExitStack) -> Source:

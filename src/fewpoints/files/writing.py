@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import operator
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +22,8 @@ from fewpoints.files.table import Table
 from fewpoints.names import names_to_add
 from fewpoints.samples.arrow import join_tables
 from fewpoints.samples.buffers import arrow_buffer, arrow_numbers, arrow_repeated, numpy_floats
-from fewpoints.samples.cells import CellType
+from fewpoints.samples.cells import CellType, stored_type, unwrapped
+from fewpoints.samples.spelling import NUMBER_LIKE
 
 if TYPE_CHECKING:
     from fewpoints.files.netcdf import NetcdfSource
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".npy", ".nc")
 # Codes such as 007, and whole numbers too long for int64, would change as numbers.
 _CODE = r"^-?(0[0-9]+|[0-9]{19,})$"
+# After a sign, a formula needs a name or a digit and cannot start with /, so +/+ and -- are labels.
+_FORMULA = re.compile(rf"(?s)\s*(?:=.|(?=[-+@](?!/).*\w)(?!(?:{NUMBER_LIKE})\s*\Z))")
 
 
 def extension_of(path: Path) -> str:
@@ -63,7 +68,14 @@ class ChosenRows:
             return source.cut(self.indices, piece.select(piece.column_names[-3:]))
         if extension == ".parquet":
             return self._as_parquet()
-        text = _as_text(list(self._pieces()), "\t" if ".tsv" in extension else ",")
+        rows, n_formulas = _without_formulas(_spelled_rows(list(self._pieces())))
+        if n_formulas:
+            cells = f"{n_formulas:,} cell{'s' * (n_formulas > 1)}"
+            self.table.remarks.append(
+                f"put ' before {cells} that a spreadsheet would run as a formula; "
+                ".parquet keeps text as it is"
+            )
+        text = _as_text(rows, "\t" if ".tsv" in extension else ",")
         return gzip.compress(text, 6, mtime=0) if ".gz" in extension else text
 
     def _pieces(self) -> Iterator[pa.Table]:
@@ -96,19 +108,40 @@ class ChosenRows:
         return bytes(file.getvalue())
 
 
-def _as_text(pieces: Sequence[pa.Table], delimiter: str) -> bytes:
+def _without_formulas(rows: Sequence[Sequence[str]]) -> tuple[list[list[str]], int]:
+    """The rows, with an apostrophe before each cell that a spreadsheet would run, and how many."""
+    safe, count = [], 0
+    for row in rows:
+        safe.append([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row])
+        count += sum(map(operator.is_not, row, safe[-1]))
+    return safe, count
+
+
+def _as_text(rows: Sequence[Sequence[str]], delimiter: str) -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(pieces[0].column_names)
-    for piece in pieces:
-        writer.writerows(zip(*map(_spelled_out, piece.columns), strict=True))
+    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
 
 
-def _spelled_out(column: pa.ChunkedArray) -> list[object]:
+def _spelled_rows(pieces: Sequence[pa.Table]) -> list[Sequence[str]]:
+    rows: list[Sequence[str]] = [pieces[0].column_names]
+    for piece in pieces:
+        rows += zip(*map(_spelled_out, piece.columns), strict=True)
+    return rows
+
+
+def _spelled_out(column: pa.ChunkedArray) -> list[str]:
     """Floats get the fewest digits that read back to the same value in their own precision."""
-    is_plain = not (pa.types.is_nested(column.type) or "binary" in str(column.type))
-    return (column.cast(pa.string()) if is_plain else column).to_pylist()
+    if stored_type(column.type) != CellType.OTHER:
+        cells = unwrapped(column.combine_chunks()).cast(pa.string()).to_pylist()
+        return [cell or "" for cell in cells]
+    cells = column.to_pylist()
+    if any(isinstance(cell, bytes) for cell in cells):
+        try:
+            return [(cell or b"").decode() for cell in cells]
+        except UnicodeDecodeError:
+            return ["" if cell is None else f"0x{cell.hex()}" for cell in cells]
+    return ["" if cell is None else str(cell) for cell in cells]
 
 
 def _typed(pieces: Sequence[pa.Table]) -> pa.Table:
@@ -120,7 +153,7 @@ def _typed(pieces: Sequence[pa.Table]) -> pa.Table:
         for name, column in zip(names, piece.columns, strict=True)
         if column.type == pa.string() and pc.any(pc.match_substring_regex(column, _CODE)).as_py()
     }
-    text = _as_text(pieces, ",")
+    text = _as_text(_spelled_rows(pieces), ",")
     return pyarrow.csv.read_csv(
         arrow_buffer(text),
         pyarrow.csv.ReadOptions(block_size=len(text) + 1),
