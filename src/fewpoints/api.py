@@ -13,7 +13,7 @@ from fewpoints.distributed import thin_collection
 from fewpoints.distributed.partitions import is_dask
 from fewpoints.in_memory import thin_in_memory
 from fewpoints.kernels import KernelLike
-from fewpoints.limits import fits_comfortably
+from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, fits_comfortably
 from fewpoints.samples import Names, Selection, as_size
 from fewpoints.samples.targets import Task
 from fewpoints.settings import NEED_WHOLE_SAMPLE, Inputs, Loss, Method, Settings, Weighting
@@ -21,7 +21,7 @@ from fewpoints.stored import read_archive
 from fewpoints.streaming import Stream
 from fewpoints.workers import Workers
 
-_MAPPED_VALUES_AT_ONCE = 2**24
+_MAPPED_VALUES_AT_ONCE = 2**20
 
 
 def thin(
@@ -210,16 +210,21 @@ def _route(inputs: Inputs, settings: Settings, rng: Seed) -> Coreset:
     if is_dask(sample):
         return thin_collection(inputs, settings, rng)
     can_stream = all(other is None for other in others) and not settings.changed(*NEED_WHOLE_SAMPLE)
-    if can_stream and isinstance(sample, np.memmap) and not fits_comfortably(sample.nbytes):
+    if can_stream and isinstance(sample, np.memmap) and _is_large(sample):
         return _thin_map(sample, settings, rng)
     return thin_in_memory(inputs, settings, rng)  # which reads any other map in place
+
+
+def _is_large(data: Any) -> bool:
+    n_rows = data.size // data.shape[-1] if data.ndim > 1 and data.size else data.size
+    return not fits_comfortably(data.nbytes + n_rows * BOOKKEEPING_BYTES_PER_ROW)
 
 
 def _thin_map(data: Any, settings: Settings, rng: Seed) -> Coreset:
     rows = np.asarray(data.reshape(-1, data.shape[-1]) if data.ndim == 3 else data)
     stream = Stream.of(replace(settings, size=as_size(settings.size, len(rows))), rng)
     pieces = spans(len(rows), _MAPPED_VALUES_AT_ONCE // (rows.size // len(rows)))
-    with Workers(1, settings.progress) as workers:
+    with Workers(settings.n_jobs, settings.progress) as workers:
         for span in workers.track(pieces, len(pieces), "Reading"):
             try:
                 stream.update(rows[span])

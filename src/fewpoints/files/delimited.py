@@ -2,7 +2,6 @@
 
 import math
 import re
-import zlib
 from collections import deque
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -190,7 +189,6 @@ def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
 
     sample = "\n".join(last := head[layout.lines_before_data :][-200:]).encode() + b"\n"
     line_length = len(sample) / max(len(last), 1)
-    expansion = len(sample) / len(zlib.compress(sample)) if text.is_gzipped else 1
     return TextSource(
         label,
         text,
@@ -199,7 +197,7 @@ def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
         is_stan=bool(settings),
         is_chain=bool(settings) and settings.get("method") not in cmdstan.APPROXIMATIONS,
         rows_left_out=left_out,
-        expected_rows=math.ceil(text.path.stat().st_size * expansion / line_length),
+        expected_rows=math.ceil(text.expected_bytes() / line_length),
         block_size=math.ceil(line_length * rows_per_batch(layout.names)),
     )
 

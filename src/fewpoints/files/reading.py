@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -39,13 +40,28 @@ def _sources(path: Path, options: Options, cleanup: ExitStack) -> list[Source]:
         return list(_parquet_folder(path))
     label = "stdin" if path == STANDARD_STREAM else str(path)
     with naming(label):
-        if is_pipe(path):
-            path = _saved(path, Path(cleanup.enter_context(TemporaryDirectory()), "input"))
-        return [_source(label, path.absolute(), options, cleanup)]
+        if is_copy := is_pipe(path):
+            path = _saved(path, cleanup.enter_context(_temporary_file()))
+        return [_source(label, path.absolute(), is_copy, options, cleanup)]
 
 
 def is_pipe(path: Path) -> bool:
     return path == STANDARD_STREAM or path.is_fifo() or path.is_char_device()
+
+
+@contextmanager
+def _temporary_file() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        try:
+            yield Path(folder, "input")
+        except BaseException as error:
+            # Readers that stopped midway live on in the tracebacks, and Windows cannot delete a
+            # file that they hold open.
+            cause: BaseException | None = error
+            while cause is not None:
+                traceback.clear_frames(cause.__traceback__)
+                cause = cause.__context__
+            raise
 
 
 def _saved(pipe: Path, copy: Path) -> Path:
@@ -69,7 +85,7 @@ def _parquet_folder(folder: Path) -> Iterator[Source]:
             yield ParquetSource(str(path), path.absolute(), keys)
 
 
-def _source(label: str, path: Path, options: Options, cleanup: ExitStack) -> Source:
+def _source(label: str, path: Path, is_copy: bool, options: Options, cleanup: ExitStack) -> Source:
     """Go by a file's first bytes, since a pipe has no name. Each reader is slow to import."""
     with path.open("rb") as file:
         signature = file.read(6)
@@ -83,7 +99,7 @@ def _source(label: str, path: Path, options: Options, cleanup: ExitStack) -> Sou
     if signature == b"\x93NUMPY":
         from fewpoints.files.npy import ArraySource
 
-        return ArraySource(label, path)
+        return ArraySource(label, path, is_temporary=is_copy)
     if signature.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
         from fewpoints.files.parquet import ParquetSource
 

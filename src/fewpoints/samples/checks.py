@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats, Points, Seed, first_non_finite
-from fewpoints.limits import require_memory
+from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, require_memory
 from fewpoints.samples.conversion import plain_array
-
-_BOOKKEEPING_BYTES_PER_ROW = 40
 
 
 def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = ()) -> Points:
@@ -33,7 +31,7 @@ def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = 
     if array.size == 0:
         raise ValueError(f"{name} has shape {array.shape}; it needs at least one row and column.")
     n_rows = len(array) if array.ndim < 3 else array.shape[0] * array.shape[1]
-    require_memory(n_rows * _BOOKKEEPING_BYTES_PER_ROW, f"{name}, with {n_rows:,} rows,")
+    require_memory(n_rows * BOOKKEEPING_BYTES_PER_ROW, f"{name}, with {n_rows:,} rows,")
     points = array.reshape(n_rows, -1)
     if points.dtype.kind == "f" and (place := first_non_finite(points)):
         row, column = place
