@@ -1,7 +1,9 @@
 """The result of thinning."""
 
+import os
 from dataclasses import dataclass, replace
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -51,6 +53,7 @@ class Coreset(Savable):
         One for each index, summing to 1.
     points
         The chosen rows, in the sample's own type. A sampler's column of weights holds the new ones.
+        An ArviZ result is one chain, with each draw's origin and weight as coordinates.
     kernel
         The kernel that was used, with its bandwidths filled in.
     targets
@@ -132,6 +135,16 @@ class Coreset(Savable):
     def to_html(self, *, n_jobs: int | None = None, progress: bool | None = None) -> str:
         """The report and the plot, as one page that needs no other file."""
         return page(*self._illustrate(n_jobs, progress))
+
+    def to_stan_csv(self, path: str | os.PathLike[str]) -> list[str]:
+        """Write the draws of a Stan fit as one chain, with its settings in a JSON file beside it.
+
+        What is returned is the `previous_fit` for CmdStanPy's `generate_quantities`.
+        """
+        from fewpoints.files.stan_draws import write_stan_draws
+
+        write_stan_draws(Path(path), self.points, self.indices, self.weights)
+        return [os.fspath(path)]
 
     def with_sample(
         self,

@@ -1,13 +1,17 @@
 """What column names mean, and which ones a user's patterns select."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import count
 
 _ADDED = ("source_file", "source_row", "weight")
-_BOOKKEEPING = re.compile(r"(?i)|.*__|\.?(chain|draw|iter|iteration)|id|unnamed: \d+|\.\.\.1")
+_ADDED_TO_DRAWS = ("source_chain", "source_draw", "weight")  # of an ArviZ result
+STAN_WEIGHT = "weight__"  # no variable of Stan's may end so
+_BOOKKEEPING = re.compile(
+    r"(?i)|.*__|\.?(chain|draw|iter|iteration)|source_(chain|draw)|id|unnamed: \d+|\.\.\.1"
+)
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -21,25 +25,27 @@ def positional_names(width: int) -> list[str]:
 
 def names_to_add(names: Sequence[str]) -> list[str]:
     """Name the output's extra columns, numbering any whose name the input has taken."""
-    taken = {name.lower() for name in names}
+    return [unused_name(name, names) for name in _ADDED]
 
-    def unused(name: str) -> str:
-        spellings = (f"{name}_{number}" if number > 1 else name for number in count(1))
-        return next(spelling for spelling in spellings if spelling not in taken)
 
-    return [unused(name) for name in _ADDED]
+def unused_name(name: str, names: Collection[str]) -> str:
+    taken = {other.lower() for other in names}
+    spellings = (f"{name}_{number}" if number > 1 else name for number in count(1))
+    return next(spelling for spelling in spellings if spelling not in taken)
 
 
 def added_earlier(names: Sequence[str]) -> set[str]:
     """Find the columns of an earlier output. A `weight` on its own is the user's data."""
     stems = tuple(re.sub(r"_\d+$", "", name) for name in names)
-    starts = (i for i in range(len(names)) if stems[i : i + len(_ADDED)] == _ADDED)
+    layouts = _ADDED, _ADDED_TO_DRAWS
+    starts = (i for i in range(len(names)) if stems[i : i + len(_ADDED)] in layouts)
     return {name for start in starts for name in names[start : start + len(_ADDED)]}
 
 
 def earlier_weight(names: Sequence[str]) -> str | None:
     """Find the weights that the latest thinning added."""
-    return max(added_earlier(names), key=names.index, default=None)
+    default = STAN_WEIGHT if STAN_WEIGHT in names else None
+    return max(added_earlier(names), key=names.index, default=default)
 
 
 def in_order(patterns: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -45,8 +45,9 @@ def test_draws_as_a_table(tree, thinned):
 
 
 def test_draws_as_netcdf_keep_their_groups_and_weights(tree, command):
-    command("thin", "fit.nc", "--weights", "simplex", "-qo", "out.nc")
-    core = fp.thin(tree, weights="simplex", rng=0)
+    assert "Stan ignore" in command("thin", "fit.nc", "--weights", "simplex", "-o", "out.nc").err
+    with pytest.warns(UserWarning, match="unequal weights"):
+        core = fp.thin(tree, weights="simplex", rng=0)
     with xr.open_datatree("out.nc", engine="h5netcdf") as written:
         np.testing.assert_array_equal(written["posterior"]["weight"], core.weights)
         for path in "posterior/theta", "sample_stats/diverging", "prior/mu", "observed_data/y":

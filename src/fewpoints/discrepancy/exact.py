@@ -10,7 +10,8 @@ from fewpoints.arrays import Floats, Points
 from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel, KernelLike, fit_kernel
 from fewpoints.limits import require_quadratic_time
-from fewpoints.samples import Names, Selection, as_rows, as_weights, encode_pair
+from fewpoints.samples import Names, Selection, as_weights, encode_pair
+from fewpoints.samples.kinds import as_pair
 from fewpoints.samples.sample import typical_points, weights_in
 from fewpoints.samples.tensors import device_for
 from fewpoints.thinning.duplicates import first_copies
@@ -50,7 +51,7 @@ def mmd(
     columns, exclude, group, var_names, device, n_jobs, progress
         As in `thin`.
     """
-    rows = as_rows(x, "x", group), as_rows(y, "y", group)
+    rows = as_pair(x, y, group)
     x_weights, in_x = weights_in(rows[0], x_weights, "x_weights")
     y_weights, in_y = weights_in(rows[1], y_weights, "y_weights")
     selection = Selection(columns, exclude, group, var_names)

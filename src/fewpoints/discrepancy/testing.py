@@ -14,7 +14,8 @@ from fewpoints.discrepancy import bins as binning
 from fewpoints.kernels import Gaussian, Kernel, KernelLike, fit_kernel
 from fewpoints.kernels.categories import Mixed
 from fewpoints.kernels.scales import Scales
-from fewpoints.samples import Names, Selection, as_generator, as_positive, as_rows, encode_pair
+from fewpoints.samples import Names, Selection, as_generator, as_positive, encode_pair
+from fewpoints.samples.kinds import as_pair
 from fewpoints.workers import Workers
 
 _PERMUTATIONS = 999
@@ -73,7 +74,7 @@ def two_sample_test(
     columns, exclude, group, var_names, n_jobs, rng
         As in `thin`.
     """
-    samples = as_rows(x, "x", group), as_rows(y, "y", group)
+    samples = as_pair(x, y, group)
     left, right, n_categories = encode_pair(
         *samples, Selection(columns, exclude, group, var_names), n_jobs=n_jobs
     )

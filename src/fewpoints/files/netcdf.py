@@ -1,10 +1,11 @@
-"""ArviZ's NetCDF files, with one group's variables as columns."""
+"""ArviZ's NetCDF files and Zarr stores, with one group's variables as columns."""
 
+import re
 from collections.abc import Collection, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +13,43 @@ import pyarrow as pa
 from fewpoints.arrays import Integers, Points
 from fewpoints.files.npy import numbers_named, refuse_non_finite
 from fewpoints.files.source import Kinds
-from fewpoints.names import added_earlier
 from fewpoints.samples.columns import Column, Numbers
+from fewpoints.samples.draws import UNEQUAL_WEIGHTS, DatasetRows, are_equal
 from fewpoints.samples.kinds import as_rows
+from fewpoints.samples.one_chain import RUN
 
 
 def open_tree(path: Path) -> Any:
+    """NetCDF-4 is HDF5. NetCDF-3 starts with CDF and its variant's number, and has no groups."""
     if not (find_spec("xarray") and find_spec("h5netcdf")):
         raise ImportError("Reading NetCDF needs an extra: pip install 'fewpoints[netcdf]'")
     import xarray
 
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature == b"CDF\x05":
+        raise ValueError("this is NetCDF's CDF-5 variant; convert it with nccopy -k nc4.")
+    if signature.startswith(b"CDF"):
+        try:
+            return xarray.DataTree(xarray.load_dataset(path, engine="scipy", mmap=False))
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"this NetCDF-3 file is damaged or cut short ({error}).") from error
     return xarray.open_datatree(path, engine="h5netcdf")
+
+
+def open_zarr(folder: Path) -> Any:
+    if not (find_spec("xarray") and find_spec("zarr")):
+        raise ImportError("Reading Zarr needs an extra: pip install 'fewpoints[zarr]'")
+    import xarray
+    import zarr
+
+    advice = "Save it with xarray or ArviZ, or give the array to fewpoints.thin in Python."
+    if isinstance(zarr.open(folder, mode="r"), zarr.Array):
+        raise ValueError(f"this Zarr store is one array, with no named variables. {advice}")
+    try:
+        return xarray.open_datatree(folder, engine="zarr", consolidated=False)
+    except KeyError as error:
+        raise ValueError(f"this Zarr store does not name its dimensions. {advice}") from error
 
 
 class NetcdfSource:
@@ -30,17 +57,16 @@ class NetcdfSource:
     has_types, allows_blanks = True, False
 
     def __init__(self, label: str, tree: Any, group: str | None) -> None:
-        self.label, self._tree, self._group = label, tree, group or "posterior"
+        if group and tree.is_leaf:
+            raise ValueError(f"--group is {group!r}, and the file has no groups.")
+        self.label = label
         self.notes: list[str] = []
-        self._rows = as_rows(tree, "the file", self._group)
+        self._rows = cast(DatasetRows, as_rows(tree, "the file", group or "posterior"))
         self.expected_rows, self.is_chain = len(self._rows), self._rows.has_chains
         self.n_divergent = self._rows.count_divergent()
-        # Cutting lays chain and draw along one dimension, where they read like any column.
-        first = self._dataset(self._rows.take(np.zeros(1, np.int64)))
-        self._counters = [name for name in ("chain", "draw") if name in first.coords]
-        coordinates = list(first.coords)
-        self._added = sorted(added_earlier(coordinates), key=coordinates.index)
-        self.names = [*self._counters, *self._rows.names, *self._added]
+        self._coordinates = self._rows.coordinates()
+        counters = [name for name in self._coordinates if name in RUN]
+        self.names = [*counters, *self._rows.names, *self._coordinates[len(counters) :]]
 
     def __len__(self) -> int:
         return self.expected_rows
@@ -60,34 +86,29 @@ class NetcdfSource:
         return [self]
 
     def cut(self, rows: Integers, added: pa.Table) -> bytes:
-        """A file of these draws in every group that has them, with `added` as coordinates."""
-        tree = self._rows.take(rows)
-        (dimension,) = (
-            self._dataset(tree)[self._counters[-1]].dims if self._counters else ("sample",)
-        )
-        coordinates = {name: (dimension, added[name].to_numpy()) for name in added.column_names}
-
-        def finished(group: Any) -> Any:
-            is_cut = group.sizes.get(dimension) == len(rows)
-            return (group.assign_coords(coordinates) if is_cut else group).drop_encoding()
-
-        groups = tree.to_dict() if hasattr(tree, "children") else {"/": tree}
-        tree = type(self._tree).from_dict({path: finished(g) for path, g in groups.items()})
+        """A file of these draws, in this order, with `added` in place of any earlier such."""
+        columns = {re.sub(r"_\d+$", "", n): added[n].to_numpy() for n in added.column_names}
+        chosen = self._rows.take_described(rows, columns)
+        if not are_equal(columns["weight"]):
+            self.notes.append(UNEQUAL_WEIGHTS.removesuffix("."))
+        is_tree = hasattr(chosen, "children")
+        chosen = chosen.map_over_datasets(_unencoded) if is_tree else _unencoded(chosen)
         with TemporaryDirectory() as folder:
-            tree.to_netcdf(path := Path(folder, "draws.nc"), engine="h5netcdf")
+            try:
+                chosen.to_netcdf(path := Path(folder, "draws.nc"), engine="h5netcdf")
+            except TypeError as error:  # Zarr's attributes may be any JSON
+                raise ValueError(f"NetCDF cannot hold {self.label}: {error}") from error
             return path.read_bytes()
 
-    def _dataset(self, tree: Any) -> Any:
-        return tree[self._group] if getattr(tree, "children", None) else tree
-
     def _column(self, name: str) -> Points:
-        if name not in (*self._counters, *self._added):
-            return _plain(self._rows.column(name))
-        data = self._dataset(self._tree)
-        if not self.is_chain:
-            return data[name].to_numpy()
-        chains, draws = np.meshgrid(data["chain"], data["draw"], indexing="ij")
-        return (chains if name == "chain" else draws).ravel()
+        if name in self._coordinates:
+            return self._rows.coordinate(name)
+        return _plain(self._rows.column(name))
+
+
+def _unencoded(group: Any) -> Any:
+    """Without the input's chunk sizes, which may no longer fit."""
+    return group.drop_encoding()
 
 
 def _plain(column: Column) -> Points:

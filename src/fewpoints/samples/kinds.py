@@ -1,5 +1,6 @@
 """Recognising what a user passed, without importing a library that they have not."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from fewpoints.arrays import Integers
 from fewpoints.devices import is_tensor
-from fewpoints.samples.draws import DatasetRows, DictRows, TreeRows
+from fewpoints.samples.draws import DatasetRows, DictRows, TreeRows, as_taken, read_like
 from fewpoints.samples.rows import ArrayRows, Named, NamedRows, Rows
 
 
@@ -23,14 +24,27 @@ def as_rows(data: Any, label: str = "sample", group: str = "posterior") -> Rows:
     return rows
 
 
+def as_pair(x: Any, y: Any, group: str) -> tuple[Rows, Rows]:
+    """Two samples of the same variables. The larger shows how to read a dict of a few draws."""
+
+    def size(data: Any) -> float:
+        return sum(math.prod(np.shape(a)) for a in data.values()) if type(data) is dict else np.inf
+
+    if size(x) >= size(y):
+        first = as_rows(x, "x", group)
+        return first, as_rows(read_like(y, first, "y"), "y", group)
+    second = as_rows(y, "y", group)
+    return as_rows(read_like(x, second, "x"), "x", group), second
+
+
 def take(data: Any, indices: Integers, group: str = "posterior") -> Any:
-    """Some rows of anything that `thin` takes, in its own type."""
-    return as_rows(data, group=group).take(indices)
+    """Some of the rows that were taken from a sample earlier, in their own type."""
+    return as_rows(as_taken(data), group=group).take(indices)
 
 
 def concatenate(parts: Sequence[Any], group: str = "posterior") -> Any:
-    """Objects of one kind, end to end."""
-    first, *rest = (as_rows(part, group=group) for part in parts)
+    """Rows that were taken from samples of one kind, end to end."""
+    first, *rest = (as_rows(as_taken(part), group=group) for part in parts)
     for other in rest:
         if type(other) is not type(first) or set(other.names) != set(first.names):
             raise ValueError("The chunks must all be of one kind, and have the same columns.")
@@ -43,6 +57,11 @@ def labelled_rows(data: Any, label: str, group: str = "posterior") -> Rows | Non
         return None
     if isinstance(data, Named):
         return NamedRows(data, label)
+    if (zarr := sys.modules.get("zarr")) and isinstance(data, zarr.Group):
+        raise TypeError(
+            f"{label} is a Zarr group; give one of its arrays, or open it with "
+            'xarray.open_datatree(path, engine="zarr").'
+        )
     if xarray := sys.modules.get("xarray"):
         if isinstance(data, xarray.Dataset | xarray.DataArray):
             return DatasetRows(data, label)

@@ -12,6 +12,7 @@ from fewpoints.devices import as_device
 from fewpoints.kernels import KernelLike, fit_kernel
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.samples import as_generator
+from fewpoints.samples.draws import as_taken, read_like
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows, concatenate
 from fewpoints.samples.selection import Names, Selection
@@ -97,6 +98,7 @@ class Stream(Savable):
             return self
         if self._is_empty(chunk):
             return self
+        chunk = read_like(chunk, as_taken(self._first_row), "chunk")
         rows = as_rows(chunk, "chunk", self._settings.selection.group)
         weights = Weights.of(rows, sample_weight, log_weight)
         self._check_weighting(weights.values is not None, "This chunk")
@@ -137,7 +139,7 @@ class Stream(Savable):
             return self
         self._check_weighting(other._is_weighted, "The other stream")
         reserved = self._reserved or other._reserved
-        rows = as_rows(other._first_row, "The other stream", self._summariser.group)
+        rows = as_rows(as_taken(other._first_row), "The other stream", self._summariser.group)
         chooses_alike = are_alike(self._settings.selection, other._settings.selection)
         first_row, encoder = self._checked(
             rows, other._encoder if chooses_alike else None, reserved

@@ -10,6 +10,7 @@ from fewpoints.arrays import Floats, Integers, Points, Seed
 from fewpoints.coreset import Coreset
 from fewpoints.in_memory import thin_in_memory
 from fewpoints.samples import as_count
+from fewpoints.samples.draws import as_taken
 from fewpoints.samples.kinds import concatenate, take
 from fewpoints.samples.selection import Selection
 from fewpoints.settings import NEED_WHOLE_SAMPLE, Inputs, Settings
@@ -94,7 +95,7 @@ class Summariser:
             return summary
         if not summary.weights.any():
             return self._cut(summary, np.arange(1))
-        inputs = Inputs(summary.rows, summary.weights, y=summary.targets)
+        inputs = Inputs(as_taken(summary.rows), summary.weights, y=summary.targets)
         sample, problem = pose(inputs, self._settings_for(summary), workers)
         weights = problem.summarise(self.size, most, workers, rng)
         columns = sample.encoder.names if sample.rows.has_names else None
@@ -106,7 +107,7 @@ class Summariser:
         """Thin a summary as any weighted sample is thinned, and number its rows as the input's."""
         is_whole = len(summary) == summary.n_rows
         weights = False if is_whole and (summary.weights == 1).all() else summary.weights
-        inputs = Inputs(summary.rows, weights, y=summary.targets)
+        inputs = Inputs(as_taken(summary.rows), weights, y=summary.targets)
         core = thin_in_memory(inputs, self._settings_for(summary), seed)
         core = core.noting(seed, notes=summary.notes)
         if is_whole and not summary.log_scale:  # or else the weights could not be given again
