@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fewpoints as fp
+from fewpoints.thinning.tally import Tally
+from fewpoints.workers import Workers
 
 
 def test_importance_weights_move_the_target():
@@ -41,3 +43,11 @@ def test_no_row_appears_more_often_than_its_share_rounded_up(n, fraction, skew, 
 def test_bad_weights_are_refused(weights, method, message):
     with pytest.raises(ValueError, match=message):
         fp.thin([1, 2, 3], sample_weight=weights, method=method)
+
+
+def test_copies_with_fractional_weights_keep_their_floor():
+    rng, x = np.random.default_rng(0), np.repeat([0.0, 1, 2, 3], 500)[:, None]
+    weights = rng.random((4, 500))
+    weights = (weights / weights.sum(axis=1, keepdims=True)).ravel()
+    tally = Tally.of(x, weights, 8, Workers(1), rng)
+    assert tally.bounds(tally.distinct, 8)[0].tolist() == [2, 2, 2, 2]

@@ -44,7 +44,7 @@ def test_rare_classes_are_kept_and_weights_restore_every_share():
 def test_every_class_gets_a_row_and_none_more_than_it_has(counts, extra):
     counts = np.array(counts)
     size = min(len(counts) + extra, counts.sum())
-    sizes = apportion(size, counts / counts.sum())
+    sizes = apportion(size, counts / counts.sum(), np.ones_like(counts))
     assert sizes.sum() == size
     assert ((sizes >= 1) & (sizes <= counts)).all()
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers
+from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.imbalance import NormEstimator, merged, weights_on
 from fewpoints.thinning.rounding import Masses, Rounding
 from fewpoints.thinning.swapping import Slots, anneal, best_candidate
 from fewpoints.thinning.tally import Tally, copies_before
+from fewpoints.workers import Workers
 
 _DETAIL = 64  # of the estimates that choose among starts too large to be measured
 
@@ -28,14 +29,32 @@ def thin_auto(rounding: Rounding, target: Tally, goal: Goal, plan: Plan) -> Inte
     counts = np.bincount(starts[1], minlength=len(rows))
     if ((counts < least) | (counts > most)).any():
         starts = starts[:1]  # every k-th row would waste rows on repeats, or lose some
-    search = _Search(rounding, goal, plan, pool, rows, least, most)
+    search = Search(rounding, goal, plan, pool, rows, least, most, Aim(pool, rows[:0]))
     chosen = search.swap_all(starts) if plan.swaps_all else search.swap_some(starts)
     return target.spread(rows[chosen])
 
 
 @dataclass(frozen=True)
-class _Search:
-    """Lowers a coreset's error against the pool. A coreset is given as places in `rows`."""
+class Aim:
+    """What new rows must add to the kept ones, for all of them together to match the target."""
+
+    target: Masses
+    kept: Integers
+
+    def wanted(
+        self, points: Points, rows: Integers, goal: Goal, count: int, workers: Workers
+    ) -> Floats:
+        """What the kernels of `count` new rows should sum to, at each of `rows`."""
+        wanted = (count + len(self.kept)) * goal.embedding(points, rows, self.target, workers)
+        if not len(self.kept):
+            return wanted
+        held = Masses(self.kept, np.ones_like(self.kept), unit=1, step=1)
+        return wanted - len(held) * Goal(goal.kernel).embedding(points, rows, held, workers)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Lowers a coreset's error against its aim. A coreset is given as places in `rows`."""
 
     rounding: Rounding
     goal: Goal
@@ -44,16 +63,21 @@ class _Search:
     rows: Integers  # the pool's, and then any others that a start holds
     least: Integers  # how often each must appear
     most: Integers  # and how often it may
+    aim: Aim
 
     def swap_all(self, starts: Integers) -> Integers:
-        """Improve the best start, with every row as a candidate for every slot that may move."""
+        """Improve the best start, with every row as a candidate for every slot that may move.
+
+        The aim must be the pool itself.
+        """
         pool, everyone = self.pool, np.arange(len(self.rows))[None]
         matrix = self._matrix(self.rows)
         matrix.expect_swaps()
         if self.goal.stein is None:  # the same matrix serves, and its rounding errors then cancel
             embedding = matrix.sums(everyone, everyone[:, : len(pool)], pool.weights[None])[0]
         else:
-            embedding = self._embedding(self.rows)
+            points, workers = self.rounding.points, self.rounding.workers
+            embedding = self.goal.embedding(points, self.rows, pool, workers)
         (start,), (score,) = best_candidate(matrix, everyone, embedding[None], starts[None])
         squared_error = score + embedding[: len(pool)] @ pool.weights
 
@@ -70,10 +94,9 @@ class _Search:
         count = min(self.plan.candidates, len(self.rows))
         candidates = np.union1d(moving, self.rounding.rng.choice(len(self.rows), count, False))
         rows = self.rows[candidates]
-        wanted = len(start) * self._embedding(rows)
-        if len(staying):
-            held = Masses(self.rows[staying], np.ones_like(staying), unit=1, step=1)
-            wanted -= len(held) * self._embedding(rows, Goal(self.goal.kernel), held)
+        aim = replace(self.aim, kept=np.append(self.aim.kept, self.rows[staying]))
+        points, workers = self.rounding.points, self.rounding.workers
+        wanted = aim.wanted(points, rows, self.goal, len(moving), workers)
         matrix = self._matrix(rows)
         matrix.expect_swaps()
         return self._anneal(matrix, candidates, wanted, staying, moving, squared_error)
@@ -110,12 +133,6 @@ class _Search:
         wanted = np.pad(self.pool.weights, (0, len(self.rows) - len(self.pool)))
         squares = [estimate(weights_on(start, len(wanted)) - wanted, _DETAIL) for start in starts]
         return starts[np.argmin(squares)], min(squares)
-
-    def _embedding(
-        self, rows: Integers, goal: Goal | None = None, target: Masses | None = None
-    ) -> Floats:
-        points, workers = self.rounding.points, self.rounding.workers
-        return (goal or self.goal).embedding(points, rows, target or self.pool, workers)
 
     def _matrix(self, rows: Integers, exact: bool = False) -> KernelMatrix:
         points, workers = self.rounding.points, self.rounding.workers

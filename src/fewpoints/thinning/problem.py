@@ -1,6 +1,6 @@
 """The one problem that every route and estimator states, and the choice of method for it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from fewpoints.thinning.auto import thin_auto
 from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.papers import KernelThinning
 from fewpoints.thinning.rounding import Rounding
+from fewpoints.thinning.steering import Offer, thin_steered
 from fewpoints.thinning.stein import stein_kernel_thinning, stein_thinning
-from fewpoints.thinning.tally import Tally, resampled_counts
+from fewpoints.thinning.tally import NO_ROWS, Tally
 from fewpoints.workers import Workers
 
 _MOST_WEIGHTS = 5000
@@ -31,6 +32,16 @@ class Problem:
     schema: Schema
     settings: Settings
     strata: list[Integers] | None = None  # groups of rows that each keep their total weight
+    kept: Integers = field(default_factory=NO_ROWS.copy)  # rows that every coreset must hold
+    candidates: Integers | None = None  # the rows to choose among, if not those that have weight
+
+    @property
+    def sizes(self) -> range:
+        """Those that a coreset can have."""
+        unrepresented = sum(not np.isin(rows, self.kept).any() for rows in self.strata or ())
+        n_rows = len(self.points if self.candidates is None else self.candidates)
+        least = max(len(self.kept) + unrepresented, 1)
+        return range(least, max(n_rows, least) + 1)
 
     def run(self, size: int, workers: Workers, rng: np.random.Generator) -> tuple[Integers, Floats]:
         """Ascending rows, and their weights."""
@@ -41,22 +52,30 @@ class Problem:
                 f"Optimising {size:,} weights takes time cubic in their number, which is limited "
                 f'to {_MOST_WEIGHTS:,}; use weights="equal".'
             )
-        if size == len(self.points) and self.sample_weight is None and self.goal.stein is None:
+        is_plain = self.sample_weight is None and self.goal.stein is None and not len(self.kept)
+        if size == len(self.points) and is_plain:
             self.goal.kernel.formula_for(self.points)  # refuses a kernel that does not fit
             return np.arange(size), np.full(size, 1 / size)
         if self.settings.is_published:
             return np.sort(self._published(size, workers, rng)), np.full(size, 1 / size)
 
         plan = Plan.of(size, self.points, self.goal, self.settings.effort)
-        shares, split_kernel = self.sample_weight, self.split_kernel
+        shares, split_kernel, kept, per_row = self.sample_weight, self.split_kernel, self.kept, None
         if self.goal.stein is not None and shares is not None and plan.swaps_all:
             # The swaps aim at the density itself, so the sample need only supply candidates.
             per_row = _RESAMPLED_PER_CANDIDATE * plan.pool // size
-            shares = resampled_counts(shares, size, per_row, rng).astype(np.float64)
             split_kernel = self.goal.toward or split_kernel
-        target = Tally.of(self.points, shares, size, workers, rng)
+        target = Tally.of(self.points, shares, size, workers, rng, kept=kept, per_row=per_row)
         rounding = Rounding(self.points, split_kernel, self.settings.delta, workers, rng)
-        if self.settings.method == "auto":
+        supply, pool = target, None
+        if self.candidates is not None:
+            is_offered = np.bincount(self.candidates, minlength=len(self.points)).astype(float)
+            supply = Tally.of(self.points, is_offered, size, workers, rng, kept=kept)
+        if len(kept) or supply is not target:
+            offer = (Offer.of_shares if supply is target else Offer.of_copies)(supply, kept, size)
+            added, pool = thin_steered(rounding, offer, target, kept, self.goal, plan)
+            rows = np.sort(np.append(kept, supply.spread(added, kept)))
+        elif self.settings.method == "auto":
             rows = thin_auto(rounding, target, self.goal, plan)
         else:
             rows = self._published(size, workers, rng)
@@ -66,7 +85,13 @@ class Problem:
         from fewpoints.thinning.weighting import optimise_weights  # importing SciPy is slow
 
         signed = self.settings.weights == "signed"
-        return optimise_weights(rounding, target, rows, self.goal, plan, signed=signed)
+        start, held = supply.first[rows], supply.first[kept]
+        values, weights = optimise_weights(
+            rounding, target, start, self.goal, plan, signed=signed, kept=held, others=pool
+        )
+        rows = np.sort(np.append(kept, supply.spread(np.setdiff1d(values, held))))
+        own = supply.first[rows]  # a kept value may be repeated, or be left without weight
+        return rows, np.bincount(values, weights, len(self.points))[own] / np.bincount(own)[own]
 
     def summarise(self, size: int, most: int, workers: Workers, rng: np.random.Generator) -> Floats:
         """Unbiased weights on about `most` rows, which are fine enough for a coreset of `size`."""
@@ -82,12 +107,26 @@ class Problem:
         totals = np.array(
             [len(rows) if weights is None else weights[rows].sum() for rows in strata]
         )
-        sizes, chosen = apportion(size, totals / totals.sum()), []
+        times_kept = np.bincount(self.kept, minlength=len(self.points))
+        least = np.array([max(times_kept[rows].sum(), 1) for rows in strata])
+        strays = self.kept[~np.isin(self.kept, np.concatenate(strata))]  # their class has no weight
+        if size < self.sizes.start:
+            raise ValueError(
+                f"size is {size}; choose at least {self.sizes.start}, one row for each class"
+                f"{' beside the kept rows' * bool(len(self.kept))}."
+            )
+        sizes, chosen = apportion(size - len(strays), totals / totals.sum(), least), [strays]
         for rows, own_size in zip(strata, sizes.tolist(), strict=True):
-            own_weights = None if weights is None else weights[rows]
-            own = replace(self, points=self.points[rows], sample_weight=own_weights, strata=None)
+            own = replace(
+                self,
+                points=self.points[rows],
+                sample_weight=None if weights is None else weights[rows],
+                strata=None,
+                kept=np.repeat(np.arange(len(rows)), times_kept[rows]),
+            )
             chosen.append(rows[own.run(own_size, workers, rng)[0]])
-        indices, shares = np.concatenate(chosen), np.repeat(totals / totals.sum() / sizes, sizes)
+        indices = np.concatenate(chosen)
+        shares = np.append(np.zeros(len(strays)), np.repeat(totals / totals.sum() / sizes, sizes))
         order = np.argsort(indices, kind="stable")
         return indices[order], shares[order]
 
@@ -103,13 +142,11 @@ class Problem:
         return papers.compress_then_thin(size, self.settings.g, self.settings.delta)
 
 
-def apportion(size: int, shares: Floats) -> Integers:
-    """Split `size` nearly in proportion, with at least one for each share."""
-    if size < len(shares):
-        raise ValueError(f"size is {size}; choose at least {len(shares)}, one row for each class.")
-    sizes = np.maximum((size * shares).astype(np.int64), 1)
+def apportion(size: int, shares: Floats, least: Integers) -> Integers:
+    """Split `size` nearly in proportion, with at least so many for each share."""
+    sizes = np.maximum((size * shares).astype(np.int64), least)
     while sizes.sum() < size:
         sizes[np.argmax(size * shares - sizes)] += 1
     while sizes.sum() > size:
-        sizes[np.argmin(np.where(sizes > 1, shares / sizes, np.inf))] -= 1
+        sizes[np.argmin(np.where(sizes > least, shares / sizes, np.inf))] -= 1
     return sizes

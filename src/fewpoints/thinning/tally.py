@@ -10,6 +10,8 @@ from fewpoints.arrays import Floats, Integers, Points, every_kth_row
 from fewpoints.thinning.duplicates import first_copies
 from fewpoints.workers import Workers
 
+NO_ROWS: Integers = np.zeros(0, np.int64)
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -26,10 +28,22 @@ class Tally:
         size: int,
         workers: Workers,
         rng: np.random.Generator,
+        *,
+        kept: Integers = NO_ROWS,
+        per_row: int | None = None,
     ) -> Self:
-        present = None if weights is None or weights.all() else np.flatnonzero(weights)
-        first = first_copies(points, workers, present)
-        own = None if weights is None else whole_counts(weights, size, rng)
+        """`kept` rows are matched to their copies even if they have no weight.
+
+        Given `per_row`, the weights are resampled to so many counts for each of `size` rows.
+        """
+        present = None
+        if weights is not None and not weights.all():
+            present = np.flatnonzero((weights > 0) | (np.bincount(kept, None, len(points)) > 0))
+        first, own = first_copies(points, workers, present), None
+        if weights is not None and per_row:
+            own = resampled_counts(weights, size, per_row, rng, first)
+        elif weights is not None:
+            own = whole_counts(weights, size, rng, first)
         counts = np.bincount(first, own, len(first)).astype(np.int64, copy=False)
         return cls(first, counts, own, int(counts.sum()))
 
@@ -49,17 +63,23 @@ class Tally:
             places = np.searchsorted(np.cumsum(self.row_counts), places, side="right")
         return self.first[places]
 
-    def spread(self, chosen: Integers) -> Integers:
-        """Ascending rows for the chosen first copies, using other copies before any row twice."""
+    def spread(self, chosen: Integers, kept: Integers = NO_ROWS) -> Integers:
+        """Ascending rows for the chosen first copies, using other copies before any row twice.
+
+        The `kept` rows count as used already, and are not in the result.
+        """
+        if not len(chosen):
+            return chosen
         needed = np.bincount(chosen, minlength=len(self.first))
-        if needed.max() == 1 and self.row_counts is None:
+        if needed.max() == 1 and self.row_counts is None and not len(kept):
             return np.sort(chosen)
         rows = np.flatnonzero(needed[self.first])
         if self.row_counts is not None:
-            repeats = -(-self.row_counts[rows] * len(chosen) // self.total)
+            repeats = -(-self.row_counts[rows] * (len(chosen) + len(kept)) // self.total)
             # The published Stein methods may choose a value that resampling left out.
             rows = np.repeat(rows, np.where(self.counts[self.first[rows]], repeats, needed[rows]))
-        rows = rows[np.lexsort((copies_before(rows), self.first[rows]))]
+        uses = copies_before(rows) + np.bincount(kept, minlength=len(self.first))[rows]
+        rows = rows[np.lexsort((uses, self.first[rows]))]
         return np.sort(rows[copies_before(self.first[rows]) < needed[self.first[rows]]])
 
 
@@ -68,7 +88,9 @@ def copies_before(ascending: Integers) -> Integers:
     return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)
 
 
-def whole_counts(weights: Floats, size: int, rng: np.random.Generator) -> Integers:
+def whole_counts(
+    weights: Floats, size: int, rng: np.random.Generator, first: Integers | None = None
+) -> Integers:
     """Weights as counts, rounded without bias and finely enough not to show in the coreset."""
     if weights.min() == weights.max():
         return np.ones(len(weights), np.int64)
@@ -76,15 +98,24 @@ def whole_counts(weights: Floats, size: int, rng: np.random.Generator) -> Intege
     if is_modest and (weights == weights.round()).all():
         return weights.astype(np.int64)
     per_row = max(4 * len(weights) // size, 16 * math.isqrt(len(weights)), 1024)
-    return resampled_counts(weights, size, min(per_row, 2**62 // size**2), rng)
+    return resampled_counts(weights, size, min(per_row, 2**62 // size**2), rng, first)
 
 
 def resampled_counts(
-    weights: Floats, size: int, per_row: int, rng: np.random.Generator
+    weights: Floats,
+    size: int,
+    per_row: int,
+    rng: np.random.Generator,
+    first: Integers | None = None,
 ) -> Integers:
-    """Systematic resampling in a random order, to a multiple of `size` so no row passes its cap."""
+    """Systematic resampling in a random order, to a multiple of `size` so no row passes its cap.
+
+    Rows with the same `first` copy lie side by side, so that their value keeps its floor too.
+    """
     total = size * per_row
     order, counts = rng.permutation(len(weights)), np.empty(len(weights), np.int64)
+    if first is not None and (first != np.arange(len(first))).any():
+        order = np.argsort(order[first], kind="stable")
     cumulative = np.cumsum(weights[order] / weights.max())
     marks = np.floor(cumulative / cumulative[-1] * total + rng.uniform(0.001, 0.999))
     counts[order] = np.diff(marks, prepend=0)

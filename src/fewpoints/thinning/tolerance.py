@@ -14,6 +14,7 @@ from fewpoints.kernels.categories import is_balanced
 from fewpoints.thinning.probes import Probes
 from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Choice, Judge, Reference, judge_for
+from fewpoints.thinning.tally import NO_ROWS
 from fewpoints.workers import Workers
 
 _FIRST_PILOT, _PILOT_STEP, _LARGEST_PILOT = 8, 3, 1000
@@ -48,9 +49,9 @@ def thin_to_tolerance(
     problem: Problem, tolerance: float, workers: Workers, rng: np.random.Generator
 ) -> Choice:
     """Predict the size from cheap pilots, and then correct it: nearly always in two full runs."""
-    n_rows = len(problem.points)
+    least, n_rows = problem.sizes[0], problem.sizes[-1]
     last, rate = _pilots(problem, _AIM * tolerance, workers, rng)
-    size = min(last.size_for(_AIM * tolerance, rate), n_rows)
+    size = min(max(last.size_for(_AIM * tolerance, rate), least), n_rows)
     judge = _judge(problem, max(_REFERENCE_PER_ROW * size, _LEAST_REFERENCE), workers, rng)
     trials: list[_Trial] = []
     while True:
@@ -60,9 +61,8 @@ def thin_to_tolerance(
             rate = last.rate_since(before)
         passed = [trial for trial in trials if trial.error <= tolerance]
         aim = _AIM ** (len(trials) + (not passed)) * tolerance
-        size = min(
-            round(geometric_mean(trial.size_for(aim, rate) for trial in trials[-2:])), n_rows
-        )
+        size = round(geometric_mean(trial.size_for(aim, rate) for trial in trials[-2:]))
+        size = min(max(size, least), n_rows)
         if passed:
             best = min(passed, key=lambda trial: trial.size)
             most_runs = 2 if best.error > _FAR_UNDER * tolerance else _MOST_RUNS
@@ -87,6 +87,7 @@ def _pilots(
         n_rows = len(problem.points)
         rows = scattered_rows(n_rows, count) if weights is None else resampled_rows(weights, count)
         part = replace(problem, points=problem.points[rows], sample_weight=None)
+        part = replace(part, kept=NO_ROWS, candidates=None)
         size = min(size, len(rows))
         return _try(part, size, _judge(part, len(rows), workers, rng), workers, rng)
 

@@ -13,11 +13,11 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from fewpoints.arrays import Floats, Integers
+from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.backends import KernelBasis, kernel_basis, kernel_matrix
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.goal import Goal, Plan
-from fewpoints.thinning.imbalance import merged, weights_on
+from fewpoints.thinning.imbalance import merged
 from fewpoints.thinning.rounding import Masses, Rounding
 from fewpoints.thinning.tally import Tally
 from fewpoints.workers import Workers
@@ -29,20 +29,34 @@ _ROUNDS, _TRIED_IN_A_ROUND = 4, 4096
 
 
 def optimise_weights(
-    rounding: Rounding, target: Tally, start: Integers, goal: Goal, plan: Plan, *, signed: bool
+    rounding: Rounding,
+    target: Tally,
+    start: Integers,
+    goal: Goal,
+    plan: Plan,
+    *,
+    signed: bool,
+    kept: Integers,
+    others: Integers | None,
 ) -> tuple[Integers, Floats]:
-    """Ascending rows, as many as `start` has at most, and weights that do no worse than its."""
+    """Distinct rows, and weights that do no worse than equal ones on `start`.
+
+    No more of them lie outside `kept` than in `start`. They come from `others`, if that is given,
+    and else from the target.
+    """
     points, workers, size = rounding.points, rounding.workers, len(start)
     most = replace(plan, effort=plan.effort**0.5).pool
     fine = rounding.condense(Masses.of(target, size), _TARGET_PER_CANDIDATE * most)
     pool = rounding.condense(fine, most)
-    rows, places = merged(pool.rows, target.first[start])
-    embedding = goal.embedding(points, rows, fine, workers, exact=True)
-    candidates = _Candidates.of(goal, points[rows], embedding, workers)
+    rows, places = merged(pool.rows if others is None else np.union1d(others, start), start)
+    both, in_pool = merged(rows, pool.rows)
+    embedding = goal.embedding(points, both, fine, workers, exact=True)
+    own_norm = float(embedding[in_pool] @ pool.weights)
+    candidates = _Candidates.of(goal, points[both], embedding, workers).only(np.arange(len(rows)))
+    is_kept = np.isin(rows, kept)
 
     support, counts = np.unique(places, return_counts=True)
     best = support, counts / size
-    own_norm = float(embedding[: len(pool)] @ pool.weights)
     # That norm is only an estimate, so the error may come out below zero or too near to it.
     error = abs(candidates.error(*best) - candidates.constant + own_norm)
     ridge = size * max(_RIDGE * error, 1e-14 * candidates.constant)
@@ -50,14 +64,11 @@ def optimise_weights(
 
     least, rounds = candidates.error(*best), max(round(_ROUNDS * plan.effort**0.7), 2)
     for _ in workers.track(range(rounds), rounds, "Optimising the weights"):
-        support = candidates.exchange(support, size, signed, rounding.rng)
+        support = candidates.exchange(support, is_kept, size - len(kept), signed, rounding.rng)
         support, weights = candidates.weigh(support, signed)
         if (error := candidates.error(support, weights)) < least:
             best, least = (support, weights), error
-
-    indices = target.spread(rows[best[0]])
-    by_value = weights_on(rows[best[0]], len(points), best[1])
-    return indices, by_value[target.first[indices]]
+    return rows[best[0]], best[1]
 
 
 @dataclass(frozen=True)
@@ -104,14 +115,15 @@ class _Candidates:
         return float(weights @ (self.gram(support) @ weights + self.ridge * weights))
 
     def exchange(
-        self, support: Integers, size: int, signed: bool, rng: np.random.Generator
+        self, support: Integers, is_kept: Points, n_new: int, signed: bool, rng: np.random.Generator
     ) -> Integers:
         """Let rows in until there are about a quarter too many, then let the surplus out."""
+        support, size = np.union1d(support, np.flatnonzero(is_kept)), n_new + is_kept.sum()
         others = rng.permutation(np.setdiff1d(np.arange(len(self.points)), support))
         tried = np.append(support, others[: max(_TRIED_IN_A_ROUND, size)])
-        count = size + 1 + int(size * rng.uniform(0.15, 0.35))
+        count = size + 1 + int(n_new * rng.uniform(0.15, 0.35))
         larger = tried[self.only(tried)._extend(np.arange(len(support)), count, signed)]
-        return larger[_reduce(self.gram(larger), self.ridge, size, signed)]
+        return larger[_reduce(self.gram(larger), self.ridge, is_kept[larger], n_new, signed)]
 
     def weigh(self, support: Integers, signed: bool) -> tuple[Integers, Floats]:
         """The best weights that are moderate, or positive, and the rows that keep one."""
@@ -153,15 +165,16 @@ class _Candidates:
         return np.array(chosen)
 
 
-def _reduce(gram: Floats, ridge: float, size: int, signed: bool) -> Integers:
-    """Which rows stay: those with forbidden weights leave first, then those that matter least."""
+def _reduce(gram: Floats, ridge: float, is_kept: Points, n_new: int, signed: bool) -> Integers:
+    """Which rows keep a weight: forbidden weights go first, then new rows that matter least."""
     inverse = np.asfortranarray(linalg.cho_solve(_factor(gram, ridge), np.eye(len(gram))))
     fit, staying = inverse.sum(axis=1), np.arange(len(gram))
     while len(staying) > 1:
         worth = fit[staying] / np.sqrt(np.abs(inverse.diagonal()[staying]))
-        place = (np.abs(worth) if signed else worth).argmin()
-        if len(staying) <= size and (signed or worth[place] > 0):
+        worth, is_new = np.abs(worth) if signed else worth, ~is_kept[staying]
+        if (signed or worth.min() > 0) and is_new.sum() <= n_new:
             break
+        place = np.where(is_new | (worth < 0), worth, np.inf).argmin()
         leaving, column = staying[place], inverse[:, staying[place]].copy()
         fit -= column * (fit[leaving] / column[leaving])
         inverse = linalg.blas.dger(
