@@ -14,6 +14,9 @@ from fewpoints.files.outputs import STANDARD_STREAM
 from fewpoints.files.source import Source
 from fewpoints.files.table import Table, naming
 
+_NETCDF_SIGNATURES = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
+_ZARR_FILES = ("zarr.json", ".zgroup", ".zarray")  # one is at the top of any store
+
 
 @dataclass(frozen=True)
 class Options(Hints):
@@ -37,6 +40,8 @@ def open_table(paths: Sequence[Path], options: Options | None = None) -> Iterato
 
 def _sources(path: Path, options: Options, cleanup: ExitStack) -> list[Source]:
     if path != STANDARD_STREAM and path.is_dir():
+        if any((path / name).is_file() for name in _ZARR_FILES):
+            return [_zarr_store(path, options, cleanup)]
         return list(_parquet_folder(path))
     label = "stdin" if path == STANDARD_STREAM else str(path)
     with naming(label):
@@ -74,6 +79,14 @@ def _saved(pipe: Path, copy: Path) -> Path:
     return copy
 
 
+def _zarr_store(folder: Path, options: Options, cleanup: ExitStack) -> Source:
+    from fewpoints.files.netcdf import NetcdfSource, open_zarr
+
+    with naming(str(folder)):
+        tree = cleanup.enter_context(open_zarr(folder.absolute()))
+        return NetcdfSource(str(folder), tree, options.group)
+
+
 def _parquet_folder(folder: Path) -> Iterator[Source]:
     from fewpoints.files.folders import files_in
     from fewpoints.files.parquet import ParquetSource
@@ -89,7 +102,9 @@ def _source(label: str, path: Path, is_copy: bool, options: Options, cleanup: Ex
     """Go by a file's first bytes, since a pipe has no name. Each reader is slow to import."""
     with path.open("rb") as file:
         signature = file.read(6)
-    if signature.startswith(b"\x89HDF"):
+    if signature.startswith(b"PK\x03\x04") and ".zarr" in path.name.lower():
+        raise ValueError("this Zarr store is zipped; unzip it, and give the folder.")
+    if signature.startswith(_NETCDF_SIGNATURES):
         from fewpoints.files.netcdf import NetcdfSource, open_tree
 
         tree = cleanup.enter_context(open_tree(path))
