@@ -11,7 +11,7 @@ from fewpoints.formula import Layout, Term, positive_part
 from fewpoints.kernels.algebra import Kernel
 from fewpoints.kernels.balanced import Balanced
 from fewpoints.kernels.scales import Scales
-from fewpoints.samples.columns import CODE_STEP
+from fewpoints.samples.codes import CODE_STEP
 
 _ROWS_FOR_VARIANCE = 64
 

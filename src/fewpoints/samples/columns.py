@@ -1,15 +1,17 @@
 """One column of a user's data, as numbers, times or categories."""
 
-import hashlib
+import re
 import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.samples.codes import distinct_codes
 from fewpoints.samples.conversion import plain_array
 
 if TYPE_CHECKING:
@@ -17,9 +19,11 @@ if TYPE_CHECKING:
 
 Kind = Literal["number", "time", "category"]
 
-CODE_STEP = 2.0**-24  # categories are numbered by its multiples below 1, all exact in float32
 _LEAST_UNIQUE_ROWS = 10  # fewer may all differ by chance
 _BLANKS = frozenset(["", "nan", "NaN", "NaT", "<NA>", "None"])
+_BOOLEANS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
+_NO_BREAK_SPACE = re.compile(r"[\u00a0\u2007\u202f]")
+_GUARDED_FORMULA = ("'=", "'+", "'-", "'@")  # as our own CSV output writes it
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,15 @@ class Numbers:
 
     values: Points
     kind: Kind = "number"
+    date_format = None
 
     @cached_property
     def has_blanks(self) -> bool:
         return bool(np.isnan(self.values.min()))
+
+    @property
+    def is_blank(self) -> bool:
+        return bool(np.isnan(self.values[0]) and np.isnan(self.values).all())
 
     @property
     def is_identifier(self) -> bool:
@@ -44,7 +53,7 @@ class Numbers:
     def cells(self, rows: Integers) -> Points:
         return self.values[rows]
 
-    def as_numbers(self, name: str) -> Self:
+    def as_numbers(self, name: str, date_format: str | None = None) -> Self:
         return self
 
     def as_labels(self) -> "Labels":
@@ -63,7 +72,7 @@ class Labels:
     @cached_property
     def spellings(self) -> list[str]:
         """Each label as text, the same whichever library held it. A blank is empty."""
-        return [_spelling(label) for label in self.labels]
+        return [_standard(as_text(label)) for label in self.labels]
 
     @cached_property
     def distinct(self) -> tuple[list[str], Integers]:
@@ -75,7 +84,15 @@ class Labels:
     def kind(self) -> Kind:
         if self.is_declared or self._spelled.are_categories:
             return "category"
-        return "time" if self._spelled.are_times else "number"
+        return "time" if self.date_format else "number"
+
+    @property
+    def date_format(self) -> str | None:
+        return None if self.is_declared else self._spelled.date_format
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(self.in_use) if self.kind == "category" else self._spelled.are_blank
 
     @property
     def is_identifier(self) -> bool:
@@ -83,17 +100,25 @@ class Labels:
         is_unique = len(self.codes) >= _LEAST_UNIQUE_ROWS and np.bincount(self.codes).max() == 1
         return bool(is_unique and self.kind == "category")
 
-    @property
-    def hashes(self) -> Floats:
-        """Each row's category as a number that depends on its label alone."""
-        codes = [stable_code(text) for text in self.spellings]
-        return np.array(codes)[self.codes]
+    @cached_property
+    def in_use(self) -> set[str]:
+        """The spellings that some row has, since libraries differ in which others they keep."""
+        return set(compress(self.spellings, np.bincount(self.codes).tolist()))
+
+    def hashes(self, beside: "Labels | None" = None) -> Floats:
+        """Each row's category as a number, on which another sample's column agrees."""
+        codes = distinct_codes(self.in_use | beside.in_use if beside else self.in_use)
+        return np.array([codes.get(text, 0.0) for text in self.spellings])[self.codes]
 
     def cells(self, rows: Integers) -> Points:
         return plain_array([self.labels[code] for code in self.codes[rows]])
 
-    def as_numbers(self, name: str) -> Numbers:
-        return Numbers(self._spelled.numbers(name), "time" if self._spelled.are_times else "number")
+    def as_numbers(self, name: str, date_format: str | None = None) -> Numbers:
+        """Dates are read in the format that other rows have settled, or else in their own."""
+        date_format = date_format or self._spelled.date_format
+        return Numbers(
+            self._spelled.numbers(name, date_format), "time" if date_format else "number"
+        )
 
     def as_labels(self) -> Self:
         return self
@@ -102,8 +127,7 @@ class Labels:
     def _spelled(self) -> "SpelledLabels":
         from fewpoints.samples.labels import SpelledLabels  # Plain arrays need no PyArrow.
 
-        pairs = zip(self.labels, self.spellings, strict=True)
-        texts = [raw.decode("latin-1") if isinstance(raw, bytes) else text for raw, text in pairs]
+        texts = [x.decode("latin-1") if isinstance(x, bytes) else as_text(x) for x in self.labels]
         return SpelledLabels(texts, self.codes)
 
 
@@ -132,12 +156,14 @@ def not_scalars(name: str) -> TypeError:
     )
 
 
-def stable_code(text: str) -> float:
-    data = text.encode(errors="replace")
-    return int.from_bytes(hashlib.blake2s(data, digest_size=3).digest()) * CODE_STEP
+def _standard(text: str) -> str:
+    """One spelling for labels that a reader takes for the same."""
+    if not text.isascii():
+        text = _NO_BREAK_SPACE.sub(" ", text)
+    return text[1:] if text.startswith(_GUARDED_FORMULA) else _BOOLEANS.get(text, text)
 
 
-def _spelling(label: object) -> str:
+def as_text(label: object) -> str:
     if isinstance(label, str):
         return unicodedata.normalize("NFC", label.strip())
     text = str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -1,17 +1,18 @@
 """From columns of any kind to the plain rows that a kernel reads."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Points, scattered_rows, spans
 from fewpoints.samples.checks import as_points, same_columns
-from fewpoints.samples.columns import CODE_STEP, Column, stable_code
+from fewpoints.samples.codes import CODE_STEP, stable_code
+from fewpoints.samples.columns import Column, Labels, Numbers
 from fewpoints.samples.kinds import as_rows, concatenate
 from fewpoints.samples.rows import Named, NamedRows, Rows
-from fewpoints.samples.selection import Selection
+from fewpoints.samples.selection import CATEGORY, Decisions, Selection, agreed
 from fewpoints.samples.stacking import ROWS_PER_BLOCK, stacked
 
 _EVERYTHING = Selection()
@@ -21,8 +22,7 @@ _EVERYTHING = Selection()
 class Encoder:
     """Lays out numbers and times first, and then `n_categories` columns of category codes.
 
-    A code is a hash of the label, so chunks agree on it whichever labels they have seen. A blank
-    number takes a typical value, and being blank is a category of its own.
+    A blank number takes a typical value, and being blank is a category of its own.
     """
 
     names: tuple[str, ...]  # of the columns that are read, in the sample's order
@@ -32,6 +32,7 @@ class Encoder:
     expects_blanks: bool = False  # then one more category tells which other columns are blank
     by_position: bool = False
     group: str = "posterior"
+    date_formats: Decisions = ()  # of the columns that spell their dates
 
     @classmethod
     def fit(
@@ -47,25 +48,39 @@ class Encoder:
         names = tuple(selection.of(rows, reserved))
         if not rows.has_names:
             return cls(names, by_position=len(names) == len(rows.names), group=selection.group)
-        categorical = tuple(name for name in names if rows.column(name).kind == "category")
+        decided = dict(selection.decided)
+        if not more_to_come:
+            names = tuple(n for n in names if n in decided or not rows.is_blank(n)) or names
+        kinds = {name: decided.get(name) or _decision(rows.column(name)) for name in names}
+        categorical = tuple(name for name in names if kinds[name] == CATEGORY)
+        formats = tuple((name, kind) for name, kind in kinds.items() if kind and kind != CATEGORY)
+        encoder = cls(names, categorical, group=selection.group, date_formats=formats)
         if not rows.is_table:
-            return cls(names, categorical, group=selection.group)
-        numeric = {n: rows.column(n).as_numbers(n) for n in names if n not in categorical}
+            return encoder
+        numeric = {n: rows.column(n).as_numbers(n, kinds[n]) for n in encoder.numeric}
         flagged = tuple(name for name, column in numeric.items() if column.has_blanks)
         probe = scattered_rows(len(rows), 255)
         fills = tuple(_typical(column.values, probe) for column in numeric.values())
-        return cls(names, categorical, flagged, fills, more_to_come, group=selection.group)
+        return replace(encoder, flagged=flagged, fills=fills, expects_blanks=more_to_come)
 
     def revised(self, chunk: Rows, earlier: Iterable[Any], selection: Selection) -> Self:
         """This encoder, or a new one if a chunk shows that numbers or blanks were categories."""
-        shared = set(self.numeric).intersection(chunk.names) if chunk.is_table else ()
-        doubtful = [name for name in shared if chunk.column(name).kind == "category"]
-        if not doubtful:
-            return self
+        present = set(chunk.names) if chunk.has_names else set()
+        kinds = {name: _decision(chunk.column(name)) for name in self.numeric if name in present}
+        doubtful = [name for name, kind in kinds.items() if kind == CATEGORY]
+        if not (doubtful and chunk.is_table):  # Dates may start in a column that was blank.
+            found = {name: kind for name, kind in kinds.items() if kind and kind != CATEGORY}
+            return replace(self, date_formats=tuple((found | dict(self.date_formats)).items()))
         rows = as_rows(concatenate([*earlier, chunk], self.group), group=self.group)
         if any(rows.column(name).kind != "category" for name in doubtful):
             return self  # which names the stray cell by its row in the chunk
-        return self.fit(rows, selection, more_to_come=True)
+        decided = agreed(self.decided, tuple((name, CATEGORY) for name in doubtful))
+        return self.fit(rows, replace(selection, decided=decided), more_to_come=True)
+
+    @property
+    def decided(self) -> Decisions:
+        """The judgements that other rows of the same sample might not repeat."""
+        return (*((name, CATEGORY) for name in self.categorical), *self.date_formats)
 
     @property
     def numeric(self) -> list[str]:
@@ -76,20 +91,30 @@ class Encoder:
     def n_categories(self) -> int:
         return len(self.categorical) + len(self.flagged) + self.expects_blanks
 
-    def encode(self, sample: Any, label: str = "sample", n_jobs: int | None = None) -> Points:
-        """Finite rows x columns. A plain array is passed through without a copy."""
+    def encode(
+        self,
+        sample: Any,
+        label: str = "sample",
+        n_jobs: int | None = None,
+        beside: Rows | None = None,
+    ) -> Points:
+        """Finite rows x columns. A plain array is passed through without a copy.
+
+        Two samples agree on their category codes if each is encoded `beside` the other.
+        """
         rows = as_rows(sample, label, self.group)
         own = self._names_in(rows)
         if not self.n_categories and (matrix := rows.matrix(list(own.values()))) is not None:
             return matrix
-        numbers = {name: rows.column(own[name]).as_numbers(name) for name in self.numeric}
+        numbers = {name: self._numbers(rows.column(own[name]), name) for name in self.numeric}
         values = {name: column.values for name, column in numbers.items()}
         flags = {name: np.zeros(len(rows), bool) for name in self.flagged}
         for name, fill in zip(numbers, self.fills, strict=False):
             if (name in flags or self.expects_blanks) and numbers[name].has_blanks:
                 flags[name] = np.isnan(values[name])
                 values[name] = np.where(flags[name], fill, values[name])
-        codes = [rows.column(own[name]).as_labels().hashes for name in self.categorical]
+        others = {} if beside is None else self._labels(beside)
+        codes = [labels.hashes(others.get(name)) for name, labels in self._labels(rows).items()]
         codes += [flags.pop(name) * 0.5 for name in self.flagged]
         if self.expects_blanks:
             marks = (flag * (stable_code(n) or CODE_STEP) for n, flag in flags.items())
@@ -100,7 +125,14 @@ class Encoder:
     def read(self, rows: Rows, name: str) -> Column:
         """One column as the kind that it is encoded as, with its blanks and labels."""
         column = rows.column(name)
-        return column.as_labels() if name in self.categorical else column.as_numbers(name)
+        return column.as_labels() if name in self.categorical else self._numbers(column, name)
+
+    def _numbers(self, column: Column, name: str) -> Numbers:
+        return column.as_numbers(name, dict(self.date_formats).get(name))
+
+    def _labels(self, rows: Rows) -> dict[str, Labels]:
+        own = self._names_in(rows)
+        return {name: rows.column(own[name]).as_labels() for name in self.categorical}
 
     def _names_in(self, rows: Rows) -> dict[str, str]:
         """What these rows call each column: by name if both sides have names."""
@@ -131,12 +163,23 @@ def encode_pair(
     x, y = _named_like(x, y), _named_like(y, x)
     other, first = sorted([y, x], key=lambda rows: (rows.has_names, len(rows)))
     encoder = Encoder.fit(first, selection, reserved=reserved)
-    if other.is_table:
-        unflagged = set(encoder.numeric).intersection(other.names).difference(encoder.flagged)
-        if any(other.column(name).as_numbers(name).has_blanks for name in unflagged):
-            encoder = Encoder.fit(first, selection, reserved=reserved, more_to_come=True)
-    left, right = (np.asarray(encoder.encode(rows, n_jobs=n_jobs)) for rows in (x, y))
-    return left, right, encoder.n_categories
+    if _differ_in_blanks(encoder, selection.of(first, reserved), other):
+        encoder = Encoder.fit(first, selection, reserved=reserved, more_to_come=True)
+    left, right = (encoder.encode(a, n_jobs=n_jobs, beside=b) for a, b in [(x, y), (y, x)])
+    return np.asarray(left), np.asarray(right), encoder.n_categories
+
+
+def _differ_in_blanks(encoder: Encoder, names: list[str], other: Rows) -> bool:
+    """Whether the other sample has blanks in a full column, or values in a wholly blank one."""
+    dropped = set(names).difference(encoder.names).intersection(other.names)
+    full = set(encoder.numeric).difference(encoder.flagged).intersection(other.names)
+    return not all(map(other.is_blank, dropped)) or (
+        other.is_table and any(encoder._numbers(other.column(n), n).has_blanks for n in full)
+    )
+
+
+def _decision(column: Column) -> str | None:
+    return CATEGORY if column.kind == "category" else column.date_format
 
 
 def _named_like(rows: Rows, other: Rows) -> Rows:

@@ -34,6 +34,10 @@ class Rows:
     def column(self, name: str) -> Column:
         raise NotImplementedError
 
+    def is_blank(self, name: str) -> bool:
+        """Whether this is a table's column with no value at all, and so nothing to balance."""
+        return self.is_table and self.column(name).is_blank
+
     @cached_property
     def roles(self) -> Roles:
         is_table = self.is_table or isinstance(self, NamedRows)

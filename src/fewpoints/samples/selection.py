@@ -9,6 +9,9 @@ from fewpoints.names import in_order
 from fewpoints.samples.rows import Rows
 
 Names: TypeAlias = str | int | Iterable[str | int] | None
+Decisions: TypeAlias = tuple[tuple[str, str], ...]  # names, each with `CATEGORY` or a date format
+
+CATEGORY = "category"
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Selection:
     exclude: Names = None
     group: str = "posterior"
     var_names: Names = None
+    decided: Decisions = ()  # by earlier rows of a stream, so that later ones are read alike
 
     def of(self, rows: Rows, reserved: Collection[str] = ()) -> list[str]:
         """The names in the sample's own order. `reserved` ones are weights, scores or targets."""
@@ -38,6 +42,16 @@ class Selection:
                 "ones; choose some with columns."
             )
         return names
+
+
+def agreed(*decisions: Decisions) -> Decisions:
+    """What several parts of a sample decided. A column with labels in any part holds labels."""
+    pairs = [pair for part in decisions for pair in part]
+    kinds = dict(pairs) | {name: kind for name, kind in pairs if kind == CATEGORY}
+    for name, kind in pairs:
+        if kinds[name] not in (kind, CATEGORY):
+            raise ValueError(f"Column {name!r} spells its dates in two ways; convert it to dates.")
+    return tuple(kinds.items())
 
 
 def named(patterns: Names, rows: Rows) -> list[str]:
