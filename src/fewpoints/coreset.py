@@ -15,6 +15,7 @@ from fewpoints.report.curve import error_curve
 from fewpoints.report.page import page
 from fewpoints.samples import Sample
 from fewpoints.samples.chains import Chains
+from fewpoints.samples.format_2 import read_as_in_format_2
 from fewpoints.samples.selection import Selection, are_names
 from fewpoints.samples.tensors import device_for
 from fewpoints.samples.weighting import Weights, take_weighted
@@ -37,6 +38,7 @@ class Receipt:
     also_given: dict[str, Any]  # with the sample: the names of their columns, or None for values
     fingerprint: str | None = None  # taken only when the coreset is stored
     has_own_weights: bool = False  # that the sample showed, and that were used
+    is_of_format_2: bool = True  # as are all that were stored without this field
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,7 @@ class Coreset(Savable):
         rng: np.random.Generator,
     ) -> Self:
         rows, names = choice[0], list(sample.encoder.names)
-        selection = Selection(names, group=problem.settings.selection.group)
+        selection = Selection(names, group=sample.encoder.group, decided=sample.encoder.decided)
         settings = replace(
             problem.settings, selection=selection, device=None, n_jobs=None, progress=None
         )
@@ -107,7 +109,7 @@ class Coreset(Savable):
             n_rows=n_rows,
             _seed=int(rng.integers(2**63)),
             _origin=Origin(source, notes=tuple(notes)),
-            _receipt=Receipt(settings, _also_given(inputs, n_rows), None, has_own_weights),
+            _receipt=Receipt(settings, _also_given(inputs, n_rows), None, has_own_weights, False),
             _evidence=Evidence(sample, problem, choice),
         )
 
@@ -242,7 +244,7 @@ def _also_given(inputs: Inputs, n_rows: int) -> dict[str, Any]:
     """A list of text with an item for each row holds labels, and not names."""
     given = {name: value for name, value in vars(inputs).items() if name != "sample"}
     return {
-        name: value if are_names(value) and np.size(value) != n_rows else None
+        name: value if are_names(value) and (isinstance(value, str) or len(value) != n_rows) else None
         for name, value in given.items()
         if value is not None and value is not False
     }

@@ -51,31 +51,41 @@ class Encoder:
         decided = dict(selection.decided)
         if not more_to_come:
             names = tuple(n for n in names if n in decided or not rows.is_blank(n)) or names
-        kinds = {name: decided.get(name) or _decision(rows.column(name)) for name in names}
-        categorical = tuple(name for name in names if kinds[name] == CATEGORY)
-        formats = tuple((name, kind) for name, kind in kinds.items() if kind and kind != CATEGORY)
-        encoder = cls(names, categorical, group=selection.group, date_formats=formats)
+        found = decisions(rows, set(names).difference(decided))
+        encoder = cls(names, group=selection.group).knowing(selection.decided + found)
         if not rows.is_table:
             return encoder
-        numeric = {n: rows.column(n).as_numbers(n, kinds[n]) for n in encoder.numeric}
+        numeric = {n: encoder._numbers(rows.column(n), n) for n in encoder.numeric}
         flagged = tuple(name for name, column in numeric.items() if column.has_blanks)
         probe = scattered_rows(len(rows), 255)
         fills = tuple(_typical(column.values, probe) for column in numeric.values())
         return replace(encoder, flagged=flagged, fills=fills, expects_blanks=more_to_come)
 
-    def revised(self, chunk: Rows, earlier: Iterable[Any], selection: Selection) -> Self:
-        """This encoder, or a new one if a chunk shows that numbers or blanks were categories."""
-        present = set(chunk.names) if chunk.has_names else set()
-        kinds = {name: _decision(chunk.column(name)) for name in self.numeric if name in present}
+    def revised(self, chunk: Rows, earlier: Iterable[Any]) -> Self:
+        """This encoder, unless a chunk shows that numbers or blanks were categories or dates."""
+        kinds = dict(decisions(chunk, set(self.numeric).intersection(chunk.names)))
         doubtful = [name for name, kind in kinds.items() if kind == CATEGORY]
-        if not (doubtful and chunk.is_table):  # Dates may start in a column that was blank.
-            found = {name: kind for name, kind in kinds.items() if kind and kind != CATEGORY}
-            return replace(self, date_formats=tuple((found | dict(self.date_formats)).items()))
-        rows = as_rows(concatenate([*earlier, chunk], self.group), group=self.group)
-        if any(rows.column(name).kind != "category" for name in doubtful):
-            return self  # which names the stray cell by its row in the chunk
-        decided = agreed(self.decided, tuple((name, CATEGORY) for name in doubtful))
-        return self.fit(rows, replace(selection, decided=decided), more_to_come=True)
+        if doubtful:
+            rows = as_rows(concatenate([*earlier, chunk], self.group), group=self.group)
+            if any(rows.column(name).kind != "category" for name in doubtful):
+                return self  # which names the stray cell by its row in the chunk
+        settled = dict(self.date_formats).keys() - doubtful
+        return self.knowing(tuple(pair for pair in kinds.items() if pair[0] not in settled))
+
+    def knowing(self, decided: Decisions) -> Self:
+        """With what other rows of the same sample showed."""
+        if not decided:
+            return self
+        kinds = dict(agreed(self.decided, decided))
+        categorical = tuple(name for name in self.names if kinds.get(name) == CATEGORY)
+        fills = zip(self.numeric, self.fills, strict=False)
+        return replace(
+            self,
+            categorical=categorical,
+            flagged=tuple(name for name in self.flagged if name not in categorical),
+            fills=tuple(fill for name, fill in fills if name not in categorical),
+            date_formats=tuple(pair for pair in kinds.items() if pair[1] != CATEGORY),
+        )
 
     @property
     def decided(self) -> Decisions:
@@ -178,8 +188,11 @@ def _differ_in_blanks(encoder: Encoder, names: list[str], other: Rows) -> bool:
     )
 
 
-def _decision(column: Column) -> str | None:
-    return CATEGORY if column.kind == "category" else column.date_format
+def decisions(rows: Rows, names: Iterable[str]) -> Decisions:
+    """Which of these columns hold categories, and how any others spell their dates."""
+    columns = ((name, rows.column(name)) for name in sorted(names) if rows.has_names)
+    kinds = ((name, CATEGORY if c.kind == "category" else c.date_format) for name, c in columns)
+    return tuple((name, kind) for name, kind in kinds if kind)
 
 
 def _named_like(rows: Rows, other: Rows) -> Rows:

@@ -118,7 +118,7 @@ class Stream(Savable):
                 )
             levels[0].append(replace(part, columns=encoder.names) if reserved else part)
             done += len(piece)
-            self._settle(levels)
+            self._settle(levels, encoder)
         self._commit(levels, len(rows), first_row, encoder)
         self._is_weighted, self._reserved = weights.values is not None, reserved
         return self
@@ -155,17 +155,19 @@ class Stream(Savable):
         for height, parts in enumerate(other._tidy_levels()):
             levels += [[]] * (height == len(levels))
             levels[height] += [part.shifted(self.n_rows) for part in parts]
-        self._settle(levels)
+        encoder = encoder.knowing(other._encoder.decided)
+        self._settle(levels, encoder)
         self._commit(levels, other.n_rows, first_row, encoder)
         self._is_weighted, self._reserved = other._is_weighted, reserved
         return self
 
     def coreset(self, *, weights: Weighting = "equal") -> Coreset:
         """The best rows so far, with indices that count arrivals. The stream is not disturbed."""
-        if not self.n_rows:
+        if self._encoder is None:
             raise ValueError("The stream has no rows yet; call update first.")
         summariser = Summariser(replace(self._settings, weights=weights))
         summary = summariser.joined([p for parts in self._tidy_levels()[::-1] for p in parts])
+        summary = replace(summary, decided=self._encoder.decided)
         return summariser.coreset(summary, self._seed).noting(self._given_seed, "a stream")
 
     def __repr__(self) -> str:
@@ -222,9 +224,7 @@ class Stream(Savable):
         encoder = encoder or Encoder.fit(rows, selection, reserved=reserved, more_to_come=True)
         if self._first_row is not None:
             held = (part.rows for parts in self._levels[::-1] for part in parts)
-            encoder = encoder.revised(
-                rows, held, Selection(encoder.names) if reserved else selection
-            )
+            encoder = encoder.revised(rows, held)
         points = encoder.encode(rows, n_jobs=self._settings.n_jobs)
         first_row = rows.take(np.arange(1))
         if self._first_row is None:
@@ -244,10 +244,10 @@ class Stream(Savable):
             levels[0] = [self._summariser.joined(levels[0])]
         return levels
 
-    def _settle(self, levels: list[list[Summary]]) -> None:
+    def _settle(self, levels: list[list[Summary]], encoder: Encoder) -> None:
         for height, parts in enumerate(levels):  # the list may grow meanwhile
             if sum(map(len, parts)) >= self._capacity:
-                full = self._summariser.joined(parts)
+                full = replace(self._summariser.joined(parts), decided=encoder.decided)
                 rng = np.random.default_rng([self._seed, height, full.indices[-1]])
                 most, device = int(_SURVIVING * len(full)), as_device(self._settings.device)
                 with Workers(self._settings.n_jobs, device=device) as workers:

@@ -12,7 +12,7 @@ from fewpoints.in_memory import thin_in_memory
 from fewpoints.samples import as_count
 from fewpoints.samples.draws import as_taken
 from fewpoints.samples.kinds import concatenate, take
-from fewpoints.samples.selection import Selection
+from fewpoints.samples.selection import Decisions, Selection, agreed
 from fewpoints.settings import NEED_WHOLE_SAMPLE, Inputs, Settings
 from fewpoints.thinning.goal import Plan
 from fewpoints.thinning.posing import pose
@@ -34,6 +34,7 @@ class Summary:
     columns: tuple[str, ...] | None = None  # as chosen before any row was left out
     log_scale: float = 0.0  # the weights stand for themselves times its exponential
     notes: tuple[str, ...] = ()  # for the report
+    decided: Decisions = ()  # the columns' kinds, as judged before any row was left out
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -83,6 +84,7 @@ class Summariser:
             max(parts, key=lambda part: min(part.n_rows, 100) * bool(part.columns)).columns,
             scale,
             parts[0].notes,
+            agreed(*(part.decided for part in parts)),
         )
         is_sorted = (np.diff(whole.indices) > 0).all()
         return whole if is_sorted else self._cut(whole, np.argsort(whole.indices, kind="stable"))
@@ -96,9 +98,11 @@ class Summariser:
         if not summary.weights.any():
             return self._cut(summary, np.arange(1))
         inputs = Inputs(as_taken(summary.rows), summary.weights, y=summary.targets)
-        sample, problem = pose(inputs, self._settings_for(summary), workers)
+        settings = self._settings_for(summary)
+        sample, problem = pose(inputs, settings, workers)
         weights = problem.summarise(self.size, most, workers, rng)
-        columns = sample.encoder.names if sample.rows.has_names else None
+        # The encoder leaves out blank columns, which later rows may fill.
+        columns = tuple(settings.selection.of(sample.rows)) if sample.rows.has_names else None
         return self._cut(
             replace(summary, weights=weights, columns=columns), np.flatnonzero(weights)
         )
@@ -115,10 +119,11 @@ class Summariser:
         return core.of_summary(summary.indices, summary.n_rows)
 
     def _settings_for(self, summary: Summary) -> Settings:
-        settings = replace(self.settings, size=min(self.size, summary.n_rows))
-        if summary.columns is None:
-            return settings
-        return replace(settings, selection=Selection(list(summary.columns), group=self.group))
+        selection = self.settings.selection
+        if summary.columns is not None:
+            selection = Selection(list(summary.columns), group=self.group)
+        selection = replace(selection, decided=summary.decided)
+        return replace(self.settings, size=min(self.size, summary.n_rows), selection=selection)
 
     def _cut(self, summary: Summary, places: Integers) -> Summary:
         return replace(
