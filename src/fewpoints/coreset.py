@@ -13,7 +13,7 @@ from fewpoints.kernels import Kernel
 from fewpoints.report import Evidence, Origin, Report, assess, judge_of
 from fewpoints.report.curve import error_curve
 from fewpoints.report.page import page
-from fewpoints.samples import Sample
+from fewpoints.samples import Sample, as_rows
 from fewpoints.samples.chains import Chains
 from fewpoints.samples.format_2 import read_as_in_format_2
 from fewpoints.samples.selection import Selection, are_names
@@ -171,8 +171,11 @@ class Coreset(Savable):
         is_weighted = given["sample_weight"] is not None or given["log_weight"] is not None
         if not (is_weighted or self._receipt.has_own_weights):
             given["sample_weight"] = False
+        settings, rows = self._receipt.settings, sample
+        if self._receipt.is_of_format_2:
+            rows = read_as_in_format_2(as_rows(sample, group=settings.selection.group))
         with Workers(device=device_for(None, sample)) as workers:
-            data, problem = pose(Inputs(sample, **given), self._receipt.settings, workers)
+            data, problem = pose(Inputs(rows, **given), settings, workers)
         if data.fingerprint() != self._fingerprint():
             raise ValueError(
                 f"This is not the sample of {self.n_rows:,} rows that these were chosen from, or "
@@ -244,7 +247,9 @@ def _also_given(inputs: Inputs, n_rows: int) -> dict[str, Any]:
     """A list of text with an item for each row holds labels, and not names."""
     given = {name: value for name, value in vars(inputs).items() if name != "sample"}
     return {
-        name: value if are_names(value) and (isinstance(value, str) or len(value) != n_rows) else None
+        name: value
+        if are_names(value) and (isinstance(value, str) or len(value) != n_rows)
+        else None
         for name, value in given.items()
         if value is not None and value is not False
     }

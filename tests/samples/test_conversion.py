@@ -33,7 +33,7 @@ def in_parts(data, count=3):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("sample", [MASKED_X, list(MASKED_X), [list(MASKED_X)]])
+@pytest.mark.parametrize("sample", [MASKED_X, list(MASKED_X), [list(MASKED_X)], {"x": MASKED_X}])
 def test_masked_rows_are_refused_in_any_container(route, sample):
     with pytest.raises(ValueError, match="nan in row 7"):
         ROUTES[route](sample)
@@ -96,6 +96,8 @@ def test_series_in_the_same_order_are_paired():
 def test_names_that_read_alike_are_refused(route):
     with pytest.raises(ValueError, match="2 columns named '1'"):
         ROUTES[route](pd.DataFrame(X, columns=[1, "1"]))
+    with pytest.raises(ValueError, match="2 columns named '1'"):
+        ROUTES[route]({1: W, "1": W})
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -124,6 +126,8 @@ NUMBERS = RNG.normal(size=2000)
     "call",
     [
         lambda: fp.thin(pd.DataFrame({"x": NUMBERS, "y": LABELS}), 10).report(),
+        lambda: fp.thin({"x": NUMBERS, "y": LABELS}, 10),
+        lambda: fp.thin_supervised(NUMBERS, [LABELS[0], *"ab" * 999, "a"], 10),
         lambda: fp.thin_supervised(NUMBERS, pd.Series([LABELS[0], *"ab" * 999, "a"]), 10),
     ],
 )

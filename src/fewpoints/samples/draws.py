@@ -12,7 +12,9 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.devices import is_tensor, namespace, on_host
 from fewpoints.samples import one_chain
+from fewpoints.samples.checks import check_distinct
 from fewpoints.samples.columns import Column, array_column
+from fewpoints.samples.conversion import plain_array
 from fewpoints.samples.rows import Rows
 
 Shapes = Mapping[Any, tuple[int, ...]]
@@ -52,11 +54,13 @@ class VariableRows(Rows):
         """Name the columns, given the labels along each variable's own axes."""
         self._shape, self.has_chains = shape, len(shape) == 2
         self.shapes = {variable: tuple(map(len, labels)) for variable, labels in axes.items()}
+        self.names = []
         for variable, labels in axes.items():
             for place, index in enumerate(product(*labels)):
                 suffix = f"[{','.join(map(str, index))}]" if index else ""
-                self._elements[f"{variable}{suffix}"] = variable, place
-        self.names = list(self._elements)
+                self.names.append(f"{variable}{suffix}")
+                self._elements[self.names[-1]] = variable, place
+        check_distinct(self.names, self.label)
 
     def _values(self, variable: Any) -> Points:
         raise NotImplementedError
@@ -67,7 +71,7 @@ class DictRows(VariableRows):
 
     def __init__(self, arrays: Mapping[Any, Any], label: str, lead: int | None = None) -> None:
         super().__init__(arrays, label)
-        self._arrays = {key: a if is_tensor(a) else np.asarray(a) for key, a in arrays.items()}
+        self._arrays = {key: a if is_tensor(a) else plain_array(a) for key, a in arrays.items()}
         shapes = {key: tuple(array.shape) for key, array in self._arrays.items()}
         first = next(iter(shapes.values()), ())
         if not first or any(shape[:1] != first[:1] for shape in shapes.values()):

@@ -18,9 +18,9 @@ class SpelledLabels:
         self._readings: dict[str, tuple[pa.Array, Integers]] = {}
         cells = pa.DictionaryArray.from_arrays(arrow_numbers(codes), self._labels, safe=False)
         labels = CellType.TEXT, CellType.BOOLEAN
-        found = first = spelled_type(cells) or CellType.NUMBER
+        found = first = spelled_type(cells, untyped=True) or CellType.NUMBER
         if first not in labels and len(self._read(first)[1]):
-            found = spelled_type(cells, whole=True) or first
+            found = spelled_type(cells, untyped=True, whole=True) or first
         self.are_categories = found in labels
         self.date_format = None if found in (*labels, CellType.NUMBER) else found
 
