@@ -1,39 +1,47 @@
-"""What files record about the sampler's run, for the report's warnings."""
+"""What files record about the sampler's run, for the burn-in and the report's warnings."""
+
+from collections import Counter
 
 import numpy as np
 
+from fewpoints.arrays import Integers
 from fewpoints.cli.options import as_sample
-from fewpoints.files.source import Source
 from fewpoints.files.table import Table
 from fewpoints.samples import as_rows
-from fewpoints.samples.chains import CHAIN, DIVERGENT, Chains
+from fewpoints.samples.chains import DIVERGENT, chain_column, count_true, members_by_label
 
 
-def chains_in(table: Table, in_memory: bool) -> Chains:
+def members_in(table: Table, is_one_run: bool) -> dict[str, Integers]:
     """A sampler's file is one chain, unless a column tells several apart.
 
-    Rows that were only summarised cannot be told by chain, but their divergences still count.
+    The files of one run, such as the parts of a Parquet folder, are told by that column alone.
     """
-    members, n_divergent, start = {}, 0, 0
+    runs = [table] if is_one_run else [Table([source]) for source in table.sources]
+    members, uses, start = {}, Counter[str](), 0
+    for run in runs:
+        for label, rows in _members_of(run).items():
+            parts = [label, run.sources[0].label] if len(runs) > 1 or not label else [label]
+            name = " of ".join(filter(None, parts))
+            uses[name] += 1
+            members[name if uses[name] == 1 else f"{name} ({uses[name]})"] = start + rows
+        start += len(run)
+    return members
+
+
+def count_divergent(table: Table) -> int:
+    total = 0
     for source in table.sources:
-        own = _chains_in(source, in_memory)
-        n_divergent += own.n_divergent
-        if in_memory and table.is_chain:
-            for label, rows in (own.members or {"": np.arange(len(source))}).items():
-                parts = [label, source.label] if len(table.sources) > 1 or not label else [label]
-                name = " of ".join(filter(None, parts))
-                members[f"{name} (again)" if name in members else name] = start + rows
-            start += len(source)
-    return Chains(members, n_divergent)
+        file = Table([source])
+        kinds = file.kinds(list(filter(DIVERGENT.fullmatch, source.names)))
+        batches = filter(len, file.batches(kinds) if kinds else ())
+        rows = (as_rows(as_sample(batch, kinds)) for batch in batches)
+        flagged = sum(max(count_true(part.column(name)) for name in kinds) for part in rows)
+        total += max(flagged, source.n_divergent)
+    return total
 
 
-def _chains_in(source: Source, in_memory: bool) -> Chains:
-    patterns = [DIVERGENT, CHAIN] if in_memory else [DIVERGENT]
-    names = [name for name in source.names if any(p.fullmatch(name) for p in patterns)]
-    file = Table([source])
-    if not (kinds := file.kinds(names)):
-        return Chains({}, source.n_divergent)
-    batches = [file.values(kinds)] if in_memory else file.batches(kinds)
-    found = [Chains.of(as_rows(as_sample(batch, kinds))) for batch in batches if len(batch)]
-    n_divergent = max(sum(part.n_divergent for part in found), source.n_divergent)
-    return Chains(found[0].members if found else {}, n_divergent)
+def _members_of(run: Table) -> dict[str, Integers]:
+    name = chain_column(run.names, run.roles)
+    if name is None or not (kinds := run.kinds([name])):
+        return {"": np.arange(len(run))}
+    return members_by_label(as_rows(as_sample(run.values(kinds), kinds)).column(name))

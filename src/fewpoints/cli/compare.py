@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewpoints.cli.options import Command, as_sample, expanded, listed, split_names
+from fewpoints.cli.weighting import Weighing
 from fewpoints.discrepancy import two_sample_test
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, write_together
 from fewpoints.files.source import Kinds
@@ -92,10 +93,11 @@ class Compare(Command):
 
     def _kinds(self, table: Table, other: Table) -> Kinds:
         """A pattern need only match on one side, so that it can leave out what the other lacks."""
-        if self.earlier_weights(table) is not None:
+        weighing = Weighing.shown(table, self.excluded(table))
+        if weighing.read(table) is not None:
             raise ValueError(
-                f"{table.sources[0].label} holds weighted rows, and the test takes no weights. "
-                "Compare the sample that they came from."
+                f"{table.sources[0].label} holds weighted rows, by column {weighing.column!r}, and "
+                "the test takes no weights. Compare equally weighted draws instead."
             )
         excluded = matching(self.excluded(table), [*table.names, *other.names])
         as_text = split_names(self.categorical, table.names)

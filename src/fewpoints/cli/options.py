@@ -15,12 +15,11 @@ import numpy as np
 import pyarrow as pa
 from typer import Option
 
-from fewpoints.arrays import Floats
 from fewpoints.files.arrow import as_array
 from fewpoints.files.reading import Options, open_table
 from fewpoints.files.source import Kinds, Values
 from fewpoints.files.table import Table
-from fewpoints.names import earlier_weight, naturally
+from fewpoints.names import naturally
 from fewpoints.samples.cells import CellType
 from fewpoints.samples.rows import Named
 from fewpoints.workers import Workers
@@ -89,14 +88,6 @@ class Command(ABC):
     def excluded(self, table: Table) -> list[str]:
         negated = (name[1:] for name in split_names(self.var_names, ()) if name[:1] == "~")
         return [*split_names(self.exclude, table.names), *negated]
-
-    def earlier_weights(self, table: Table) -> Floats | None:
-        """The weights in an earlier output, unless they are equal or excluded."""
-        name = earlier_weight(table.names)
-        if name is None or name in self.excluded(table):
-            return None
-        weights = table.numbers([name])[:, 0]
-        return None if np.allclose(weights, weights[0], atol=0) else weights
 
     def given(self, *names: str) -> list[str]:
         """The flags, among these options, that were set to something other than their default."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from fewpoints.cli.options import as_sample
+from fewpoints.cli.weighting import Weighing
 from fewpoints.coreset import Coreset
 from fewpoints.distributed import thin_parts
 from fewpoints.files.arrow import as_table
@@ -13,7 +13,7 @@ from fewpoints.files.source import Kinds
 from fewpoints.files.table import Table
 from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, fits_comfortably
 from fewpoints.samples import Selection, as_rows, as_size
-from fewpoints.settings import Settings
+from fewpoints.settings import Inputs, Settings
 from fewpoints.streaming import Stream
 from fewpoints.workers import Workers
 
@@ -26,18 +26,22 @@ def is_needed(table: Table, kinds: Kinds, needs: Sequence[str]) -> bool:
     return not fits_comfortably(n_bytes // 3 if needs else n_bytes)
 
 
-def in_batches(table: Table, kinds: Kinds, settings: Settings, seed: int) -> Coreset:
-    stream = Stream.of(_sized(settings, table), seed)
+def in_batches(table: Table, kinds: Kinds, weighing: Weighing, settings: Settings, seed: int) -> Coreset:
+    stream = Stream.of(_sized(settings, table, weighing), seed)
+    batches = table.batches(kinds | weighing.kinds)
     with Workers(settings.n_jobs, settings.progress) as workers:
-        for batch in workers.track(table.batches(kinds), table.expected_batches, "Reading"):
-            stream.update(as_sample(batch, kinds))
+        for batch in filter(len, workers.track(batches, table.expected_batches, "Reading")):
+            values, weights = weighing.split(batch)
+            own = weighing.within(stream.n_rows, len(batch))
+            chunk = own.of_batch(as_sample(values, kinds), weights)
+            stream.update(chunk.sample, sample_weight=chunk.sample_weight, log_weight=chunk.log_weight)
     as_size(settings.size, stream.n_rows)
     table.remarks.append("read the rows in batches")
     return stream.coreset(weights=settings.weights)
 
 
 def on_cluster(
-    table: Table, kinds: Kinds, settings: Settings, scheduler: str, seed: int
+    table: Table, kinds: Kinds, weighing: Weighing, settings: Settings, scheduler: str, seed: int
 ) -> Coreset:
     # Only the first rows show which columns number the rows.
     names = settings.selection.of(as_rows(as_sample(next(table.batches(kinds)), kinds)))
@@ -48,16 +52,22 @@ def on_cluster(
             f"{largest.sources[0].label} cannot be shared among workers. "
             "Decompress it to UTF-8, split it into smaller files or row groups, or use --stream."
         )
-    loaders = [partial(_load, part, kinds) for part in parts]
-    return thin_parts(
-        loaders, replace(_sized(settings, table), selection=Selection(names)), scheduler, seed
-    )
+    loaders, start = [], 0
+    for part in parts:
+        length = 0 if weighing.is_kept is None else len(part)  # counting may read it
+        loaders.append(partial(_load, part, kinds, weighing.within(start, length)))
+        start += length
+    settings = replace(_sized(settings, table, weighing), selection=Selection(names))
+    return thin_parts(loaders, settings, scheduler, seed)
 
 
-def _load(part: Table, kinds: Kinds) -> Any:
-    return as_table(part.values(kinds), list(kinds))
+def _load(part: Table, kinds: Kinds, weighing: Weighing) -> Inputs:
+    values, weights = weighing.split(part.values(kinds | weighing.kinds))
+    return weighing.of_batch(as_table(values, list(kinds)), weights)
 
 
-def _sized(settings: Settings, table: Table) -> Settings:
+def _sized(settings: Settings, table: Table, weighing: Weighing) -> Settings:
     """Counting a text file's rows takes a pass of its own, which a given size saves."""
+    if weighing.is_kept is not None:
+        return replace(settings, size=as_size(settings.size, int(weighing.is_kept.sum())))
     return replace(settings, size=as_size(None, len(table))) if settings.size is None else settings

@@ -4,12 +4,12 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from fewpoints.arrays import Floats
 from fewpoints.cli import streaming
-from fewpoints.cli.chains import chains_in
+from fewpoints.cli.chains import count_divergent, members_in
 from fewpoints.cli.options import as_whole_sample, expanded, listed, split_names
 from fewpoints.cli.scores import Scored, from_columns, from_diagnostics, from_files
 from fewpoints.cli.thin_options import IN_MEMORY, SCORES, ThinOptions
+from fewpoints.cli.weighting import Weighing
 from fewpoints.coreset import Coreset
 from fewpoints.files.cmdstan import unconstrained_parameters
 from fewpoints.files.outputs import write_together
@@ -17,11 +17,13 @@ from fewpoints.files.source import Kinds
 from fewpoints.files.table import Table
 from fewpoints.files.writing import ChosenRows, check_format
 from fewpoints.in_memory import thin_in_memory
-from fewpoints.names import earlier_weight, in_order
+from fewpoints.names import in_order
 from fewpoints.samples import Selection
+from fewpoints.samples.burn_in import refuse_if_nested
 from fewpoints.samples.cells import CellType
+from fewpoints.samples.chains import Chains
 from fewpoints.samples.rows import Named
-from fewpoints.settings import Inputs, Settings
+from fewpoints.settings import Settings
 
 _FILES_NAMED = 8
 
@@ -32,10 +34,11 @@ class Thin(ThinOptions):
     def run(self) -> None:
         self.check()
         with self.open(self.files) as table:
-            kinds, targets = self._kinds(table), self._target_kinds(table)
+            weighing = self._weighing(table)
+            kinds, targets = self._kinds(table, weighing), self._target_kinds(table)
             check_format(self.extension, table, kinds | targets)
-            core = self._thin(table, kinds, targets)
-            core = self._with_origin(core, table)
+            core = self._thin(table, weighing, kinds, targets)
+            core = self._with_origin(core, table, weighing)
             used = [*kinds] if self.diagnostics else [*core.columns, *targets]
             rows = ChosenRows(table, core.indices, core.weights).encoded(self.extension, used)
 
@@ -55,65 +58,78 @@ class Thin(ThinOptions):
         if report and not self.quiet:
             print(report.summary(), file=sys.stderr)
 
-    def _with_origin(self, core: Coreset, table: Table) -> Coreset:
+    def _with_origin(self, core: Coreset, table: Table, weighing: Weighing) -> Coreset:
         if self.quiet and not (self.json or self.report):
             return core
         labels = [source.label for source in table.sources]
         more = f" and {len(labels) - _FILES_NAMED:,} more" * (len(labels) > _FILES_NAMED)
-        chains = chains_in(table, in_memory=not core.is_of_summary)
-        return core.noting(self.seed, source=", ".join(labels[:_FILES_NAMED]) + more, chains=chains)
+        source = ", ".join(labels[:_FILES_NAMED]) + more
+        chains = Chains()  # Rows that were only summarised cannot be told by chain.
+        if weighing.chains and not core.is_of_summary:
+            chains = weighing.chains
+        elif not core.is_of_summary and weighing.is_of_chains(table):
+            chains = Chains(members_in(table, self._is_one_run))
+        chains = replace(chains, n_divergent=count_divergent(table))
+        return core.noting(self.seed, source, chains, weighing.notes)
 
-    def _thin(self, table: Table, kinds: Kinds, targets: Kinds) -> Coreset:
+    def _thin(self, table: Table, weighing: Weighing, kinds: Kinds, targets: Kinds) -> Coreset:
         selection = Selection(list(kinds) if self.included(table) else None)
-        settings = replace(self.settings, selection=selection)
-        weights = self._sample_weights(table)
-        needs = self.given(*IN_MEMORY) + ["the input's weights"] * (weights is not None)
+        settings = replace(self.settings, selection=selection, burn_in=0)
+        needs = self.given(*IN_MEMORY)
         is_large = self.stream is None and streaming.is_needed(table, kinds, needs)
         if not (self.scheduler or self.stream or is_large):
-            return self._in_memory(table, kinds, targets, weights, settings)
+            return self._in_memory(table, weighing, kinds, targets, settings)
         if needs:
             raise ValueError(
                 f"The input is read in batches, which cannot honour {needs[0]}. "
                 "Do without it, or give --no-stream if the rows fit in memory."
             )
         if self.scheduler:
-            return streaming.on_cluster(table, kinds, settings, self.scheduler, self.seed)
-        return streaming.in_batches(table, kinds, settings, self.seed)
+            return streaming.on_cluster(table, kinds, weighing, settings, self.scheduler, self.seed)
+        return streaming.in_batches(table, kinds, weighing, settings, self.seed)
 
     def _in_memory(
-        self, table: Table, kinds: Kinds, targets: Kinds, weights: Floats | None, settings: Settings
+        self, table: Table, weighing: Weighing, kinds: Kinds, targets: Kinds, settings: Settings
     ) -> Coreset:
+        weights = weighing.read(table)
+        if weights is not None and self.method != "auto":
+            raise ValueError(
+                f"--method {self.method} takes no weights, and column {weighing.column!r} holds "
+                "some; leave --method out."
+            )
         if self.given(*SCORES):
             scored = self._scored(table, kinds)
-            inputs = Inputs(Named(scored.draws, scored.names), weights, scored.scores)
+            inputs = weighing.of_whole(Named(scored.draws, scored.names), weights)
+            inputs = replace(inputs, scores=scored.scores)
             settings = replace(settings, selection=Selection(scored.names))
         else:
             sample = as_whole_sample(table.values(kinds | targets), kinds | targets)
-            inputs = Inputs(sample, weights, y=list(targets) or None)
+            inputs = replace(weighing.of_whole(sample, weights), y=list(targets) or None)
         return thin_in_memory(inputs, settings, self.seed)
 
-    def _kinds(self, table: Table) -> Kinds:
+    def _weighing(self, table: Table) -> Weighing:
+        if pattern := self.sample_weight or self.log_weight:
+            weighing = Weighing.named(table, pattern, is_log=bool(self.log_weight))
+        else:
+            weighing = Weighing() if self.unweighted else Weighing.shown(table, self.excluded(table))
+        if not self.burn_in:
+            return weighing
+        refuse_if_nested(table.roles.convention.is_nested)
+        chains = Chains(members_in(table, self._is_one_run))
+        return weighing.after(self.settings.burn_in, chains, len(table))
+
+    @property
+    def _is_one_run(self) -> bool:
+        return len(self.files) == 1  # which may be a folder of parts
+
+    def _kinds(self, table: Table, weighing: Weighing) -> Kinds:
         if unconstrained_parameters(table.names) and not self.columns:
             raise ValueError(
                 f"{table.sources[0].label} is a diagnostic file. Give the chains as FILES, "
                 "and this with --diagnostics."
             )
-        roles = [*(self.target or ()), *(self.scores or ()), *filter(None, [self.sample_weight])]
+        roles = [*(self.target or ()), *(self.scores or ()), *weighing.kinds]
         return self.choose(table, other_than=split_names(roles, table.names))
-
-    def _sample_weights(self, table: Table) -> Floats | None:
-        if self.sample_weight is None:
-            name, weights = earlier_weight(table.names), self.earlier_weights(table)
-        else:
-            name, *more = in_order([self.sample_weight], table.names)
-            if more:
-                raise ValueError(f"--sample-weight matches {name!r} and {more[0]!r}; name one.")
-            weights = table.numbers([name])[:, 0]
-        if weights is not None and weights.min() < 0:
-            raise ValueError(f"Column {name!r} holds negative weights, which cannot be thinned.")
-        if weights is not None:
-            table.remarks.append(f"weighted the rows by column {name!r}")
-        return weights
 
     def _target_kinds(self, table: Table) -> Kinds:
         if not self.target:

@@ -16,10 +16,12 @@ from fewpoints.samples.targets import Task
 from fewpoints.settings import NEED_ALL_ROWS, Loss, Method, Settings, Weighting
 
 SCORES = ("scores", "scores_file", "diagnostics")
-IN_MEMORY = (*NEED_ALL_ROWS, *SCORES, "sample_weight", "target")
+IN_MEMORY = (*NEED_ALL_ROWS, *SCORES, "target")
 _CONFLICTS = [
     (["size"], ["tolerance"]),
     (["target"], [*NEED_ALL_ROWS, "weights", *SCORES]),
+    (["sample_weight", "log_weight"], ["unweighted"]),
+    (["sample_weight"], ["log_weight"]),
     (["scores"], ["scores_file"]),
     (["diagnostics"], ["scores", "scores_file", "columns", "exclude", "var_names"]),
     (["stream", "scheduler"], IN_MEMORY),
@@ -49,8 +51,17 @@ class ThinOptions(Command):
     json: Annotated[Path | None, _path_option(help="Write the report as JSON.")] = None
     weights: Annotated[Weighting, Option(help="Equal, or optimised for less error.")] = "equal"
     sample_weight: Annotated[
-        str | None, Option(metavar="NAME", help="The column of importance weights.")
+        str | None, Option(metavar="NAME", help="The column of weights. [default: a sampler's]")
     ] = None
+    log_weight: Annotated[
+        str | None, Option(metavar="NAME", help="The column of their logarithms, instead.")
+    ] = None
+    unweighted: Annotated[
+        bool, Option("--unweighted", help="Ignore the weights that the files show.")
+    ] = False
+    burn_in: Annotated[
+        float, Option(help="Leave out this share, or this many rows, at the start of each chain.")
+    ] = 0.0
     target: Annotated[NameList, names_option("Thin for a model that predicts these columns.")] = (
         None
     )
@@ -96,6 +107,8 @@ class ThinOptions(Command):
             )
         if self.scheduler and any(map(is_pipe, self.files)):
             raise ValueError("Workers cannot read a pipe; name files that they can all reach.")
+        if self.burn_in and len(self.files) > 1 and any(map(Path.is_dir, self.files)):
+            raise ValueError("--burn-in takes a file for each chain, or a single folder.")
         if self.extension == ".npy" and self.weights != "equal":
             raise ValueError(".npy cannot hold weights; write .csv or .parquet.")
         others = expanded([*(self.scores_file or ()), *(self.diagnostics or ())])

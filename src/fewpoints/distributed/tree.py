@@ -53,17 +53,20 @@ def summarise(
 
 
 def thin_parts(
-    loaders: Sequence[Callable[[], Any]], settings: Settings, scheduler: str | None, seed: Seed
+    loaders: Sequence[Callable[[], Inputs]], settings: Settings, scheduler: str | None, seed: Seed
 ) -> Coreset:
     """Thin the chunks that these functions return, calling them on the cluster at `scheduler`."""
     dask, rng = load_dask(), as_generator(seed)
     from distributed import Client, KilledWorker
 
-    parts = [dask.delayed(load, traverse=False)() for load in loaders]
-    nothing = [None] * len(loaders)
+    loaded = [dask.delayed(load, traverse=False)() for load in loaders]
+    parts, weights, log_weights = (
+        [getattr(inputs, name) for inputs in loaded]
+        for name in ("sample", "sample_weight", "log_weight")
+    )
     with Client(scheduler) if scheduler else nullcontext():
         try:
-            summary = summarise(settings, parts, nothing, nothing, rng)
+            summary = summarise(settings, parts, [None] * len(parts), weights, rng, log_weights)
         except KilledWorker as error:
             raise MemoryError(
                 "One part of the input killed every worker that took it; give the workers more "

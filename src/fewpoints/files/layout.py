@@ -9,7 +9,7 @@ from itertools import pairwise
 from statistics import mode
 
 from fewpoints.names import positional_names
-from fewpoints.samples.spelling import COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
+from fewpoints.samples.spelling import AMOUNT, COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
 
 Row = list[str]
 FILLER = ',;|" \t\x1a'  # All that an empty row holds.
@@ -55,7 +55,7 @@ def cmdstan_layout(lines: Sequence[str]) -> TextLayout | None:
     header = _content_lines(lines, 0)[0]
     if not re.match(r"\w+__,", lines[header]):
         return None
-    return TextLayout(_tidy_names(split_line(lines[header], ",")), header + 1)
+    return TextLayout(tidy_names(split_line(lines[header], ",")), header + 1)
 
 
 def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
@@ -68,7 +68,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
     start, (first, *body) = content[titles], rows[titles:]
 
     if _is_header(first, body) if hints.header is None else hints.header:
-        names = _tidy_names(_pad_header(first, body))
+        names = tidy_names(_pad_header(first, body))
         notes = ["left out the text above the header"] if titles else []
         if len(names) > len(first) and not names[0]:
             notes.append("took the first column for row names, as the header is one name short")
@@ -95,7 +95,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
         split_line(lines[start - 1].lstrip("# "), delimiter) if start > (hints.skip or 0) else []
     )
     named = hints.header is None and len(set(comment)) == len(comment) == width
-    names = _tidy_names(comment) if named else positional_names(width)
+    names = tidy_names(comment) if named else positional_names(width)
     return TextLayout(names, start, delimiter, hints.decimal or _find_decimal(body))
 
 
@@ -113,6 +113,8 @@ def _content_lines(lines: Sequence[str], skip: int) -> list[int]:
 
 def _find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
     """Choose the one that cuts most lines equally, into cells that hold no other."""
+    if _has_mixed_blanks(lines):
+        return " "
     # The last lines are the furthest from any title; wide rows are slow and few are enough.
     sample = lines[-max(5, _CHARACTERS_TO_INSPECT // max(map(len, lines))) :]
     unquoted = [re.sub(" +", " ", re.sub(r'"[^"]*"', "0", line)).strip(" ") for line in sample]
@@ -130,8 +132,22 @@ def _find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
     return best if fits[best] else ";" if decimal == "," else ","
 
 
+def _has_mixed_blanks(lines: Sequence[str]) -> bool:
+    """Whether spaces and tabs both part the numbers, and every row is then as wide as the first."""
+    if not any("\t" in line for line in lines):
+        return False
+    if not any(" " in cell.strip() for line in lines[-5:] for cell in line.split("\t")):
+        return False  # which spares wide tables the rest
+    rows = [line.split() for line in lines]
+    header = max((i for i, row in enumerate(rows) if _has_words(row)), default=0)
+    cells = (cell.strip() for line in lines[header + 1 :] for cell in line.split("\t"))
+    is_parted = any(" " in cell and not is_spelled(AMOUNT, cell) for cell in cells)  # not 1 234
+    widths = set(map(len, rows[header : max(len(rows) - 1, header + 2)]))  # the last may be cut
+    return is_parted and len(widths) == 1
+
+
 def split_line(line: str, delimiter: str) -> Row:
-    line = line.strip() if delimiter == " " else line
+    line = line.replace("\t", " ").strip() if delimiter == " " else line
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
@@ -212,7 +228,7 @@ def _starts_with_units(body: Sequence[Row]) -> bool:
     )
 
 
-def _tidy_names(header: Row) -> list[str]:
+def tidy_names(header: Row) -> list[str]:
     """Name blank columns by position, except a leading index."""
     fallbacks = ["", *positional_names(len(header))[1:]]
     names = [name or fallback for name, fallback in zip(header, fallbacks, strict=True)]

@@ -77,6 +77,7 @@ def _unpadded(column: pa.ChunkedArray, kind: str) -> pa.Array:
 
 def _parse(layout: TextLayout, lines: Lines, types: Mapping[str, str]) -> pa.Table:
     text, delimiter = lines.joined(), layout.delimiter
+    text = text.replace(b"\t", b" ") if delimiter == " " else text
     if delimiter == " " and (text[:1] == b" " or re.search(rb" (?:[ \r\n]|(?<=\n ))", text)):
         text = _ALIGNMENT.sub(rb"\1", text)
     longest = int((lines.ends - lines.starts).max())

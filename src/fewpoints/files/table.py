@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,11 @@ from fewpoints.arrays import Integers
 from fewpoints.files.arrow import as_array, as_table
 from fewpoints.files.faults import FaultyCellError
 from fewpoints.files.source import Kinds, Source, Values, rows_per_batch, rows_within
-from fewpoints.names import added_earlier, is_bookkeeping, matching
+from fewpoints.names import matching
 from fewpoints.samples.cells import CellType, spelled_type, stored_type
+from fewpoints.samples.conventions import Roles, roles_in
+
+_REQUIRED = (CellType.FINITE, CellType.LOGARITHM)  # kinds that were not judged from the cells
 
 
 class Table:
@@ -51,8 +55,14 @@ class Table:
     def expected_batches(self) -> int:
         return sum(math.ceil(s.expected_rows / rows_per_batch(s.names)) for s in self.sources)
 
+    @cached_property
+    def roles(self) -> Roles:
+        return roles_in(self.names)
+
     @property
     def is_chain(self) -> bool:
+        if self.roles.convention.is_chain:
+            return True
         counters = {name.lower().lstrip(".") for name in self.names}
         return any(source.is_chain for source in self.sources) or bool(
             counters & {"chain", "draw", "iter", "iteration"}
@@ -78,9 +88,7 @@ class Table:
 
         By default that is every column with values in it, other than bookkeeping.
         """
-        wanted = matching(include, self.names) or {
-            name for name in self.names if not is_bookkeeping(name)
-        } - added_earlier(self.names)
+        wanted = matching(include, self.names) or set(self.names) - self.roles.bookkeeping
         wanted -= matching(exclude, self.names)
         kinds: dict[str, str] = dict.fromkeys(matching(as_text, self.names), CellType.TEXT)
         kinds |= self.kinds([name for name in self.names if name in wanted and name not in kinds])
@@ -154,7 +162,7 @@ class Table:
 
     def _judged_whole(self, fault: BaseException | None, kinds: Kinds) -> Kinds:
         """The kind that all of a faulty column's cells show, if its first ones misled."""
-        if not isinstance(fault, FaultyCellError) or kinds[fault.column] == CellType.FINITE:
+        if not isinstance(fault, FaultyCellError) or kinds[fault.column] in _REQUIRED:
             return {}
         if not all(source.allows_blanks for source in self.sources):
             return {}

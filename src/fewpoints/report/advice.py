@@ -1,6 +1,7 @@
 """What a reader should act on before trusting a coreset, each as a sentence or two."""
 
 import math
+import re
 
 import numpy as np
 
@@ -14,6 +15,18 @@ from fewpoints.workers import Workers
 _MOST_R_HAT = 1.05
 _FALSE_ALARMS = 1e-3  # the chance that random rows would put any column past its bound
 _FAR_WORSE = 2.0  # times random rows' squared error, which chance alone seldom gives
+_WEIGHT = re.compile(r"(?i)(?P<log>log_?|ln_?)?((sample|importance)_?)?(weights?|wt)")
+
+
+def about_possible_weights(names: list[str]) -> list[str]:
+    """In an ordinary table such a column may be a body weight, so it was thinned on as a value."""
+    for found in filter(None, map(_WEIGHT.fullmatch, names)):
+        name, option = found[0], "log_weight" if found["log"] else "sample_weight"
+        return [
+            f"Column {name!r} was taken for a value. If it weights the rows, give "
+            f"{option}={name!r} (--{option.replace('_', '-')} {name})."
+        ]
+    return []
 
 
 def about_divergences(chains: Chains) -> list[str]:

@@ -139,7 +139,7 @@ def assess(
         worth_for=worth_for,
         input_worth=held,
         warnings=warnings,
-        notes=list(origin.notes),
+        notes=[*origin.notes, *advice.about_possible_weights(sample.encoder.numeric)],
         mmd=math.sqrt(own),
         every_kth_mmd=math.sqrt(judge.every_kth(size)),
         random_mmd=math.sqrt(judge.random(size)),

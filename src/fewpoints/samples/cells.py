@@ -21,6 +21,7 @@ class CellType(StrEnum):
 
     NUMBER = "a number"  # or missing
     FINITE = "a finite number"
+    LOGARITHM = "a number or -inf"
     BOOLEAN = "true or false"
     DATE = "a date"
     UNCLEAR_DATE = "a date that may start with the day or the month"
@@ -104,13 +105,15 @@ def values_of(cells: pa.Array, cell_type: str, decimal: str = ".") -> pa.Array:
     if cell_type == CellType.TEXT:
         return cells.cast(pa.string()).dictionary_encode()
     stored = stored_type(cells.type)
-    if cell_type in (CellType.NUMBER, CellType.FINITE):
+    if cell_type in (CellType.NUMBER, CellType.FINITE, CellType.LOGARITHM):
         if stored not in (CellType.NUMBER, CellType.BOOLEAN):
             cells = _only(NUMBER, with_points(_filled(cells)) if decimal == "," else _filled(cells))
         elif pa.types.is_temporal(cells.type):
             cells = arrow_numbers(numpy_floats(cells))
         numbers = cells.cast(pa.float64(), safe=False)
         is_finite = pc.is_finite(numbers)
+        if cell_type == CellType.LOGARITHM:
+            is_finite = pc.less(numbers, float("inf"))
         return kept_where(is_finite, numbers) if is_finite.false_count else numbers
     if cell_type == CellType.BOOLEAN:
         return (cells if stored == cell_type else _only(BOOLEAN, _filled(cells))).cast(pa.bool_())
@@ -123,7 +126,7 @@ def values_of(cells: pa.Array, cell_type: str, decimal: str = ".") -> pa.Array:
 def misfits(cells: pa.Array, values: pa.Array, cell_type: str) -> pa.Array:
     """The places of the cells that gave no value, other than those that may be missing."""
     places = pc.indices_nonzero(values.is_null())
-    if cell_type == CellType.FINITE or not len(places):
+    if cell_type in (CellType.FINITE, CellType.LOGARITHM) or not len(places):
         return places
     return places.filter(_filled(cells.take(places)).is_valid())
 

@@ -37,14 +37,17 @@ class Convention:
 
 
 CONVENTIONS = (
-    # GetDist's files, and those of CosmoMC, MontePython, PolyChord and MultiNest, have no header.
-    # Their first two columns are given these names as they are read.
     Convention(
-        "Cobaya or GetDist",
-        has=("weight", "minuslogpost"),
+        "Cobaya",
+        has=("weight", "minuslogpost", "minuslogprior"),
         weight="weight",
-        also="minuslogprior(__.*)?|chi2(_.*)?",
+        also="minuslogprior__.*|chi2(__.*)?",
         is_chain=True,
+    ),
+    # CosmoMC, MontePython, PolyChord and MultiNest write the same. The files have no header, so
+    # their first two columns are given these names as they are read.
+    Convention(
+        "GetDist", has=("weight", "minuslogpost"), weight="weight", also="chi2_.*", is_chain=True
     ),
     Convention("UltraNest", starts=("weight", "logl"), weight="weight", is_nested=True),
     Convention("nested_fit", starts=("weight", "lnlikelihood"), weight="weight", is_nested=True),
@@ -61,7 +64,7 @@ CONVENTIONS = (
         "BEAST",
         starts=("state|Sample", "posterior|joint"),
         has=("likelihood", "prior"),
-        also=r"(.*\.)?treeLikelihood.*|coalescent|speciation|"
+        also=r".*treeLikelihood.*|coalescent|speciation|"
         r"(YuleModel|BirthDeath|CoalescentConstant|CoalescentExponential|BayesianSkyline)(\..*)?",
         is_chain=True,
     ),
