@@ -14,6 +14,7 @@ from fewpoints.coreset import Coreset
 from fewpoints.kernels import Kernel, KernelLike, fit_kernel
 from fewpoints.limits import require_quadratic_time
 from fewpoints.samples import Sample, as_count, as_generator, as_probability
+from fewpoints.samples.weighting import refuse_weights
 from fewpoints.settings import Inputs, Settings
 from fewpoints.thinning import halving, papers, swapping
 from fewpoints.thinning.posing import pose
@@ -123,6 +124,7 @@ def compress(
 
 def _fitted(sample: ArrayLike, kernel: KernelLike, n_jobs: int | None) -> tuple[Points, Kernel]:
     data = Sample.of(sample, n_jobs=n_jobs)
+    refuse_weights(data.rows, "this step")
     return data.points, fit_kernel(kernel, data.points, data.schema.n_categories)
 
 

@@ -121,7 +121,7 @@ def test_an_earlier_outputs_weights_count(thinned, refusal):
     write(DRAWS[:, 0].clip(0))
     assert min(float(row["x"]) for row in thinned("earlier.csv")) > 0
     assert min(float(row["x"]) for row in thinned("earlier.csv", "--exclude", "weight")) < -1
-    assert "the input's weights" in refusal("thin", "earlier.csv", "--stream")
+    assert min(float(row["x"]) for row in thinned("earlier.csv", "--stream")) > 0
     assert "weighted rows" in refusal("compare", "earlier.csv", "earlier.csv")
     write(DRAWS[:, 0] + 1)
     assert "negative weights" in refusal("thin", "earlier.csv")

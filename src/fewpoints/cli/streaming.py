@@ -26,7 +26,9 @@ def is_needed(table: Table, kinds: Kinds, needs: Sequence[str]) -> bool:
     return not fits_comfortably(n_bytes // 3 if needs else n_bytes)
 
 
-def in_batches(table: Table, kinds: Kinds, weighing: Weighing, settings: Settings, seed: int) -> Coreset:
+def in_batches(
+    table: Table, kinds: Kinds, weighing: Weighing, settings: Settings, seed: int
+) -> Coreset:
     stream = Stream.of(_sized(settings, table, weighing), seed)
     batches = table.batches(kinds | weighing.kinds)
     with Workers(settings.n_jobs, settings.progress) as workers:
@@ -34,7 +36,9 @@ def in_batches(table: Table, kinds: Kinds, weighing: Weighing, settings: Setting
             values, weights = weighing.split(batch)
             own = weighing.within(stream.n_rows, len(batch))
             chunk = own.of_batch(as_sample(values, kinds), weights)
-            stream.update(chunk.sample, sample_weight=chunk.sample_weight, log_weight=chunk.log_weight)
+            stream.update(
+                chunk.sample, sample_weight=chunk.sample_weight, log_weight=chunk.log_weight
+            )
     as_size(settings.size, stream.n_rows)
     table.remarks.append("read the rows in batches")
     return stream.coreset(weights=settings.weights)

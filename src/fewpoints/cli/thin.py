@@ -111,7 +111,9 @@ class Thin(ThinOptions):
         if pattern := self.sample_weight or self.log_weight:
             weighing = Weighing.named(table, pattern, is_log=bool(self.log_weight))
         else:
-            weighing = Weighing() if self.unweighted else Weighing.shown(table, self.excluded(table))
+            weighing = (
+                Weighing() if self.unweighted else Weighing.shown(table, self.excluded(table))
+            )
         if not self.burn_in:
             return weighing
         refuse_if_nested(table.roles.convention.is_nested)

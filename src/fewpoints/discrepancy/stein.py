@@ -11,8 +11,9 @@ from fewpoints.discrepancy.exact import squared_kernel_norm
 from fewpoints.kernels import KernelLike
 from fewpoints.kernels.stein import Stein
 from fewpoints.samples import Names, Sample, Selection, as_rows, as_weights
-from fewpoints.samples.sample import named_in, weights_in
+from fewpoints.samples.sample import named_in
 from fewpoints.samples.scores import join_scores
+from fewpoints.samples.weighting import given_or_own
 from fewpoints.workers import Workers
 
 
@@ -36,7 +37,7 @@ def ksd(
     x, scores
         The sample, and the gradient of the log density at each of its rows, as in `thin`.
     weights
-        One for each row. They are scaled to sum to 1.
+        One for each row. They are scaled to sum to 1. By default a sampler's own, if it has any.
     kernel
         A `Gaussian` or `InverseMultiquadric` base kernel. With a bandwidth it gives the textbook
         Langevin Stein kernel; without one it is preconditioned on `x`, as the default is. To
@@ -45,7 +46,7 @@ def ksd(
         As in `thin`.
     """
     rows = as_rows(x, "x", group)
-    weights, source = weights_in(rows, weights, "weights")
+    weights, source = given_or_own(rows, weights, "weights")
     selection = Selection(columns, exclude, group, var_names)
     data = Sample.of(rows, None, selection, reserved=source + named_in(rows, scores), n_jobs=n_jobs)
     joined = join_scores(data.points, data.gradients(scores))

@@ -9,7 +9,14 @@ from itertools import pairwise
 from statistics import mode
 
 from fewpoints.names import positional_names
-from fewpoints.samples.spelling import AMOUNT, COMMA_NUMBER, MISSING, NUMBER, NUMBER_LIKE, is_spelled
+from fewpoints.samples.spelling import (
+    AMOUNT,
+    COMMA_NUMBER,
+    MISSING,
+    NUMBER,
+    NUMBER_LIKE,
+    is_spelled,
+)
 
 Row = list[str]
 FILLER = ',;|" \t\x1a'  # All that an empty row holds.

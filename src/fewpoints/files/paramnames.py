@@ -22,7 +22,9 @@ def with_paramnames(layout: TextLayout, path: Path, head: Sequence[str]) -> Text
     is_nested_fit |= path.name.startswith("nf_output_points")
     first = ["weight", "lnlikelihood" if is_nested_fit else "minuslogpost"]
     if (file := _beside(path)) is None:
-        return replace(layout, names=first + positional_names(width)[2:]) if is_nested_fit else layout
+        return (
+            replace(layout, names=first + positional_names(width)[2:]) if is_nested_fit else layout
+        )
     lines = file.read_text("utf-8-sig", errors="replace").splitlines()
     names = [line.split()[0].rstrip("*") for line in lines if line.strip()]  # * marks a derived one
     if len(first + names) != width:

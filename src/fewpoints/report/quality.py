@@ -123,9 +123,10 @@ def assess(
     else:
         probes = Probes.of(sample.points, sample.schema.is_category, *judge.beside(choice), rng)
         errors = by_quantity(column_errors) | probes.joint(workers, rng)
-        held = input_worth(
-            sample.points, sample.weights, kernel, judge.n_originals, is_chain, workers
-        )
+        order = chains.in_turn()
+        points = sample.points if isinstance(order, slice) else sample.points[order]
+        shares = None if sample.weights is None else sample.weights[order]
+        held = input_worth(points, shares, kernel, judge.n_originals, is_chain, workers)
         if _is_as_drawn(sample, chains):
             warnings += advice.about_convergence(sample, chains, workers)
         warnings += advice.about_chosen_rows(errors, columns, size, is_balanced(kernel))

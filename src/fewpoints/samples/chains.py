@@ -36,6 +36,11 @@ class Chains:
             return cls(members_by_label(rows.column(name)), n_divergent)
         return cls({}, n_divergent)
 
+    def in_turn(self) -> Integers | slice:
+        """The rows, one chain after another. Walkers and replicates are saved interleaved."""
+        order = np.concatenate([*self.members.values(), np.empty(0, np.int64)])
+        return slice(None) if (np.diff(order) > 0).all() else order
+
     def after(self, burn_in: float, n_rows: int) -> tuple[Integers, Self]:
         """The rows left after a share or a count of each chain, and the chains among those.
 

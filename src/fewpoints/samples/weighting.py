@@ -53,6 +53,23 @@ class Weights:
         return f"column {self.columns[0]!r}" if self.columns else "the sampler's own weights"
 
 
+def given_or_own(rows: Rows, weights: Any, argument: str) -> tuple[Any, list[str]]:
+    """For measures, whose weights may be negative. Also the column that they came from."""
+    if weights is not None and weights is not False:
+        return weights_in(rows, weights, argument)
+    own = Weights.of(rows, weights)
+    return own.values, list(own.columns)
+
+
+def refuse_weights(rows: Rows, function: str) -> None:
+    own = Weights.of(rows)
+    if own.values is not None and own.values.min() < own.values.max():
+        raise ValueError(
+            f"{rows.label} is weighted by {own.source}, and {function} takes no weights; "
+            "give equally weighted draws."
+        )
+
+
 def _exponentiated(log_weight: Any, n_rows: int) -> tuple[Floats, float]:
     """Weights of at most 1, and the log of their scale."""
     logs = np.ma.filled(np.ma.asarray(on_host(log_weight), np.float64), np.nan)
