@@ -35,7 +35,7 @@ def draws_and_weights(pattern):
 
 
 def assert_matches(chosen, draws, weights=None):
-    """Within a tenth of a standard deviation, where 50 random rows would be off by 0.14."""
+    """In standard deviations, 50 random rows would be off by 0.14 and 0.1."""
     mean = np.average(draws, axis=0, weights=weights)
     spread = np.average((draws - mean) ** 2, axis=0, weights=weights) ** 0.5
     assert (np.abs(chosen[PARAMETERS].mean() - mean) < 0.05 * spread).all()

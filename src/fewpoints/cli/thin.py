@@ -38,7 +38,6 @@ class Thin(ThinOptions):
             kinds, targets = self._kinds(table, weighing), self._target_kinds(table)
             check_format(self.extension, table, kinds | targets)
             core = self._thin(table, weighing, kinds, targets)
-            core = self._with_origin(core, table, weighing)
             used = [*kinds] if self.diagnostics else [*core.columns, *targets]
             rows = ChosenRows(table, core.indices, core.weights).encoded(self.extension, used)
 
@@ -58,17 +57,17 @@ class Thin(ThinOptions):
         if report and not self.quiet:
             print(report.summary(), file=sys.stderr)
 
-    def _with_origin(self, core: Coreset, table: Table, weighing: Weighing) -> Coreset:
+    def _with_origin(
+        self, core: Coreset, table: Table, weighing: Weighing, *, in_memory: bool
+    ) -> Coreset:
         if self.quiet and not (self.json or self.report):
             return core
         labels = [source.label for source in table.sources]
         more = f" and {len(labels) - _FILES_NAMED:,} more" * (len(labels) > _FILES_NAMED)
         source = ", ".join(labels[:_FILES_NAMED]) + more
         chains = Chains()  # Rows that were only summarised cannot be told by chain.
-        if weighing.chains and not core.is_of_summary:
-            chains = weighing.chains
-        elif not core.is_of_summary and weighing.is_of_chains(table):
-            chains = Chains(members_in(table, self._is_one_run))
+        if in_memory and (weighing.chains or weighing.is_of_chains(table)):
+            chains = weighing.chains or Chains(members_in(table, self._is_one_run))
         chains = replace(chains, n_divergent=count_divergent(table))
         return core.noting(self.seed, source, chains, weighing.notes)
 
@@ -78,15 +77,19 @@ class Thin(ThinOptions):
         needs = self.given(*IN_MEMORY)
         is_large = self.stream is None and streaming.is_needed(table, kinds, needs)
         if not (self.scheduler or self.stream or is_large):
-            return self._in_memory(table, weighing, kinds, targets, settings)
+            core = self._in_memory(table, weighing, kinds, targets, settings)
+            return self._with_origin(core, table, weighing, in_memory=True)
         if needs:
             raise ValueError(
                 f"The input is read in batches, which cannot honour {needs[0]}. "
                 "Do without it, or give --no-stream if the rows fit in memory."
             )
         if self.scheduler:
-            return streaming.on_cluster(table, kinds, weighing, settings, self.scheduler, self.seed)
-        return streaming.in_batches(table, kinds, weighing, settings, self.seed)
+            core = streaming.on_cluster(table, kinds, weighing, settings, self.scheduler, self.seed)
+        else:
+            core = streaming.in_batches(table, kinds, weighing, settings, self.seed)
+        is_whole = not (core.is_of_summary or self.burn_in)  # as the summary of a short input is
+        return self._with_origin(core, table, weighing, in_memory=is_whole)
 
     def _in_memory(
         self, table: Table, weighing: Weighing, kinds: Kinds, targets: Kinds, settings: Settings

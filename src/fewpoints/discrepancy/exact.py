@@ -12,8 +12,9 @@ from fewpoints.kernels import Kernel, KernelLike, fit_kernel
 from fewpoints.limits import require_quadratic_time
 from fewpoints.samples import Names, Selection, as_weights, encode_pair
 from fewpoints.samples.kinds import as_pair
-from fewpoints.samples.sample import typical_points, weights_in
+from fewpoints.samples.sample import typical_points
 from fewpoints.samples.tensors import device_for
+from fewpoints.samples.weighting import given_or_own
 from fewpoints.thinning.duplicates import first_copies
 from fewpoints.thinning.imbalance import squared_norm
 from fewpoints.workers import Workers
@@ -48,12 +49,13 @@ def mmd(
         one sample are all judged by the kernel that `thin` used; for equal lengths, from both.
     x_weights, y_weights
         One weight for each row, or the name of their column. They are scaled to sum to 1.
+        By default a sampler's own weights are used, as in `thin`.
     columns, exclude, group, var_names, device, n_jobs, progress
         As in `thin`.
     """
     rows = as_pair(x, y, group)
-    x_weights, in_x = weights_in(rows[0], x_weights, "x_weights")
-    y_weights, in_y = weights_in(rows[1], y_weights, "y_weights")
+    x_weights, in_x = given_or_own(rows[0], x_weights, "x_weights")
+    y_weights, in_y = given_or_own(rows[1], y_weights, "y_weights")
     selection = Selection(columns, exclude, group, var_names)
     left, right, n_categories = encode_pair(*rows, selection, reserved=in_x + in_y, n_jobs=n_jobs)
     first = left, as_weights(x_weights, len(left), "x_weights")

@@ -15,7 +15,9 @@ from fewpoints.kernels import Gaussian, Kernel, KernelLike, fit_kernel
 from fewpoints.kernels.categories import Mixed
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples import Names, Selection, as_generator, as_positive, encode_pair
+from fewpoints.samples.chains import Chains
 from fewpoints.samples.kinds import as_pair
+from fewpoints.samples.weighting import refuse_weights
 from fewpoints.workers import Workers
 
 _PERMUTATIONS = 999
@@ -61,7 +63,7 @@ def two_sample_test(
     Parameters
     ----------
     x, y
-        Samples with the same columns, of any lengths.
+        Samples with the same columns, of any lengths. A sampler's weighted rows are refused.
     kernel
         One kernel as in `thin`, or a list of them to aggregate over. By default Gaussians with 1.5
         and 0.4 of the median distance in the pooled sample.
@@ -75,12 +77,16 @@ def two_sample_test(
         As in `thin`.
     """
     samples = as_pair(x, y, group)
+    for sample in samples:
+        refuse_weights(sample, "the test")
     left, right, n_categories = encode_pair(
         *samples, Selection(columns, exclude, group, var_names), n_jobs=n_jobs
     )
     effort, rng = as_positive(effort, "effort"), as_generator(rng)
     if autocorrelated is None:
-        autocorrelated = any(sample.has_chains for sample in samples)
+        autocorrelated = any(sample.has_chains or sample.members for sample in samples)
+    if autocorrelated:
+        left, right = left[Chains.of(samples[0]).in_turn()], right[Chains.of(samples[1]).in_turn()]
     pooled = np.concatenate([left, right])
     kernels = _kernels(kernel, pooled, n_categories, rng)
     order = np.arange if autocorrelated else rng.permutation

@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -23,10 +24,12 @@ from fewpoints.files.layout import (
     is_filler,
     split_line,
 )
+from fewpoints.files.paramnames import with_paramnames
 from fewpoints.files.parsing import as_written, parse_cells, parse_values, width_of
 from fewpoints.files.quotes import refuse_stray_quotes
 from fewpoints.files.source import Kinds, rows_per_batch, rows_within
 from fewpoints.files.text import Lines, Text
+from fewpoints.samples.conventions import roles_in
 
 _IS_FILLER = np.isin(np.arange(256), list(f"{FILLER}\r\n".encode()))
 _TOTAL = re.compile(r"(?i)(grand )?(total|sum)s?:?")
@@ -150,9 +153,14 @@ class TextSource:
 
     def _is_tag(self, line: str) -> bool:
         """Tell a row that starts with a tag or a colour, such as #ff0000, from a comment."""
-        return (
-            not self.is_stan and "#" in line and width_of(self.layout, line) == len(self.names) > 1
-        )
+        if self.is_stan or "#" not in line:
+            return False
+        is_as_wide = width_of(self.layout, line) == len(self.names) > 1
+        return is_as_wide and not self._is_from_sampler
+
+    @cached_property
+    def _is_from_sampler(self) -> bool:
+        return roles_in(self.names).convention.is_chain
 
     def _is_cut_short(self, lines: Lines) -> bool:
         if not lines.is_unended:
@@ -182,6 +190,7 @@ def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
     head = ["" if len(line) > _LONGEST_NOTE and "\n" in line else line for line in head]
     settings = cmdstan.read_settings(head)
     layout = (settings and cmdstan_layout(head)) or find_layout(head, hints)
+    layout = with_paramnames(layout, text.path, head)
     left_out, description = cmdstan.rows_before_draws(settings)
     notes = [f"left out {description}"] * (left_out > 0) + list(layout.notes)
     if text.encoding == "cp1252":
@@ -203,9 +212,15 @@ def read_delimited(label: str, text: Text, hints: Hints) -> TextSource:
 
 
 def _first_lines(text: Text, count: int) -> list[str]:
+    """Comments at the top do not count: BEAST writes its whole model there."""
     head: list[str] = []
+    n_comments = 0
     for block in text.blocks(1 << 16):
-        head.extend(islice(block, count - len(head)))
-        if len(head) == count or (len(head) > 200 and block.offset > 1 << 22):
+        for line in block:
+            n_comments += n_comments == len(head) and line.startswith("#")
+            head.append(line)
+            if len(head) == count + n_comments:
+                return head
+        if len(head) > 200 and block.offset > 1 << 22:
             break
     return head

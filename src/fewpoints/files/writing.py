@@ -24,6 +24,7 @@ from fewpoints.samples.arrow import join_tables
 from fewpoints.samples.buffers import arrow_buffer, arrow_numbers, arrow_repeated, numpy_floats
 from fewpoints.samples.cells import CellType, stored_type, unwrapped
 from fewpoints.samples.spelling import NUMBER_LIKE
+from fewpoints.samples.weighting import spelled_as
 
 if TYPE_CHECKING:
     from fewpoints.files.netcdf import NetcdfSource
@@ -80,7 +81,11 @@ class ChosenRows:
 
     def _pieces(self) -> Iterator[pa.Table]:
         names, done = [*self.table.names, *names_to_add(self.table.names)], 0
+        is_log = self.table.roles.convention.is_log
         for source, rows, cells in self.table.take(self.indices):
+            if spent := self.table.roles.weight:  # or the sampler's tools would apply them again
+                new = spelled_as(self.weights[done : done + len(rows)], is_log)
+                cells = cells.set_column(names.index(spent), spent, arrow_numbers(new))
             file = arrow_repeated(_spreadsheet_safe(source.label), len(rows))
             numbers = source.rows_left_out + rows + 1, self.weights[done : done + len(rows)]
             yield pa.table([*cells.columns, file, *map(arrow_numbers, numbers)], names=names)
