@@ -3,8 +3,10 @@
 import json
 import re
 import shutil
+from itertools import islice
 from pathlib import Path
 
+import emcee
 import numpy as np
 import pandas as pd
 import pytest
@@ -218,3 +220,13 @@ def test_a_frame_is_read_as_its_file_is(picks, name):
     core = fp.thin(frame, 30, burn_in=burn_in, rng=0)
     assert core.columns == PARAMETERS
     assert core.indices.tolist() == picks(CASES / name, "-n", 30, "--burn-in", burn_in)
+
+
+def test_emcees_file_is_read_walker_by_walker_as_far_as_it_ran(thinned):
+    backend = emcee.backends.HDFBackend("run.h5")
+    sampler = emcee.EnsembleSampler(6, 2, lambda x: -x @ x / 2, backend=backend)
+    start = np.random.default_rng(0).normal(size=(6, 2))
+    list(islice(sampler.sample(start, iterations=50), 12))
+    rows = pd.DataFrame(thinned("run.h5", "--burn-in", 4, "-n", 48))
+    chosen = rows[["column_1", "column_2"]].astype(float)
+    assert np.array_equal(chosen, backend.get_chain(discard=4).swapaxes(0, 1).reshape(-1, 2))

@@ -139,7 +139,7 @@ def test_a_fault_in_the_last_output_leaves_every_file_alone(refusal, monkeypatch
 
 
 def test_an_interruption_in_the_middle_of_a_stream(refusal, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **weights):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(fp.Stream, "update", interrupt)

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from fewpoints.arrays import Points
 
-def save_walkers(path: Path, group: str | None, copy: Path) -> bool:
-    """Copy the draws to a .npy file as chain x draw x parameter, if emcee wrote them."""
+
+def walkers_in(path: Path, group: str | None) -> Points | None:
+    """The draws as chain x draw x parameter, or None if emcee did not write this group."""
     if not find_spec("h5py"):
-        raise ImportError("Reading HDF5 or NetCDF needs an extra: pip install 'fewpoints[netcdf]'")
+        return None  # The NetCDF reader names the extra that brings it.
     import h5py
 
     with h5py.File(path, "r") as file:
         run = file.get(group or "mcmc")
         if run is None or not {"nwalkers", "iteration"} <= set(run.attrs):
-            return False
+            return None
         draws = run["chain"][: run.attrs["iteration"]]  # a run that was stopped leaves zeros
-    np.save(copy, np.ascontiguousarray(draws.swapaxes(0, 1)))
-    return True
+    return np.ascontiguousarray(draws.swapaxes(0, 1))

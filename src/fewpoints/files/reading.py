@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
+from fewpoints.arrays import Points
 from fewpoints.files.layout import Hints
 from fewpoints.files.outputs import STANDARD_STREAM
 from fewpoints.files.source import Source
@@ -98,12 +101,25 @@ def _parquet_folder(folder: Path) -> Iterator[Source]:
             yield ParquetSource(str(path), path.absolute(), keys)
 
 
+def _array_source(label: str, array: Points, cleanup: ExitStack) -> Source:
+    from fewpoints.files.npy import ArraySource
+
+    with (copy := cleanup.enter_context(_temporary_file())).open("wb") as file:
+        np.save(file, array)
+    return ArraySource(label, copy, is_temporary=True)
+
+
 def _source(label: str, path: Path, is_copy: bool, options: Options, cleanup: ExitStack) -> Source:
     """Go by a file's first bytes, since a pipe has no name. Each reader is slow to import."""
     with path.open("rb") as file:
         signature = file.read(6)
     if signature.startswith(b"PK\x03\x04") and ".zarr" in path.name.lower():
         raise ValueError("this Zarr store is zipped; unzip it, and give the folder.")
+    if signature.startswith(b"\x89HDF"):
+        from fewpoints.files.emcee import walkers_in
+
+        if (draws := walkers_in(path, options.group)) is not None:
+            return _array_source(label, draws, cleanup)
     if signature.startswith(_NETCDF_SIGNATURES):
         from fewpoints.files.netcdf import NetcdfSource, open_tree
 
