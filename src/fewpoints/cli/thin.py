@@ -14,6 +14,7 @@ from fewpoints.coreset import Coreset
 from fewpoints.files.cmdstan import unconstrained_parameters
 from fewpoints.files.outputs import write_together
 from fewpoints.files.source import Kinds
+from fewpoints.files.stan_draws import stan_config
 from fewpoints.files.table import Table
 from fewpoints.files.writing import ChosenRows, check_format
 from fewpoints.in_memory import thin_in_memory
@@ -42,6 +43,8 @@ class Thin(ThinOptions):
             rows = ChosenRows(table, core.indices, core.weights).encoded(self.extension, used)
 
         contents = {self.output: rows}
+        if self.config:
+            contents[self.config] = stan_config(self.output, len(core))
         work: dict[str, Any] = {"n_jobs": self.jobs, "progress": self.progress}
         report = core.report(**work) if self.json or not self.quiet else None
         if self.json and report:

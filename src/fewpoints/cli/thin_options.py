@@ -10,7 +10,8 @@ from typer import Argument, Option
 from fewpoints.cli.options import Command, NameList, expanded, names_option
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs
 from fewpoints.files.reading import is_pipe
-from fewpoints.files.writing import extension_of
+from fewpoints.files.stan_draws import config_path
+from fewpoints.files.writing import STAN_CSV, extension_of
 from fewpoints.kernels.choice import NAMED_KERNELS
 from fewpoints.samples.targets import Task
 from fewpoints.settings import NEED_ALL_ROWS, Loss, Method, Settings, Weighting
@@ -36,7 +37,7 @@ def _path_option(*flags: str, help: str) -> object:
 class ThinOptions(Command):
     files: Annotated[
         list[Path],
-        Argument(help="CmdStan CSV, CSV, TSV, Parquet, NetCDF or .npy; - is standard input."),
+        Argument(help="CmdStan CSV, CSV, TSV, Parquet, NetCDF, Zarr or .npy; - is standard input."),
     ]
     size: Annotated[
         int | None, Option("--size", "-n", help="Rows to keep. [default: the root of their number]")
@@ -112,13 +113,18 @@ class ThinOptions(Command):
         if self.extension == ".npy" and self.weights != "equal":
             raise ValueError(".npy cannot hold weights; write .csv or .parquet.")
         others = expanded([*(self.scores_file or ()), *(self.diagnostics or ())])
-        check_outputs([self.output, self.report, self.json], [*self.files, *others])
+        check_outputs([self.output, self.config, self.report, self.json], [*self.files, *others])
 
     @cached_property
     def settings(self) -> Settings:
         """The options that the library knows under the same names."""
         shared = (field.name for field in fields(Settings) if hasattr(self, field.name))
         return Settings(**{name: getattr(self, name) for name in shared}, n_jobs=self.jobs)
+
+    @property
+    def config(self) -> Path | None:
+        """The file that CmdStanPy needs beside Stan draws."""
+        return config_path(self.output) if self.extension == STAN_CSV else None
 
     @property
     def extension(self) -> str:

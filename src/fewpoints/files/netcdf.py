@@ -14,7 +14,7 @@ from fewpoints.arrays import Integers, Points
 from fewpoints.files.npy import numbers_named, refuse_non_finite
 from fewpoints.files.source import Kinds
 from fewpoints.samples.columns import Column, Numbers
-from fewpoints.samples.draws import UNEQUAL_WEIGHTS, DatasetRows, are_equal
+from fewpoints.samples.draws import DatasetRows
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.one_chain import RUN
 
@@ -89,8 +89,6 @@ class NetcdfSource:
         """A file of these draws, in this order, with `added` in place of any earlier such."""
         columns = {re.sub(r"_\d+$", "", n): added[n].to_numpy() for n in added.column_names}
         chosen = self._rows.take_described(rows, columns)
-        if not are_equal(columns["weight"]):
-            self.notes.append(UNEQUAL_WEIGHTS.removesuffix("."))
         is_tree = hasattr(chosen, "children")
         chosen = chosen.map_over_datasets(_unencoded) if is_tree else _unencoded(chosen)
         with TemporaryDirectory() as folder:

@@ -7,7 +7,8 @@ CmdStanPy 1 reads that from the comments, and CmdStanPy 2 from a JSON file besid
 import json
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from fewpoints.samples.draws import UNEQUAL_WEIGHTS, VariableRows, are_equal, as
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.rows import Rows
 
-EXTENSION = ".stan.csv"
+ADDED_TO_STAN = ("source_file__", "source_row__", STAN_WEIGHT)
 _VERSION = {"major": "2", "minor": "39", "patch": "0"}  # of the CmdStan whose layout this follows
 _MODEL = "chosen_draws"
 _STAN_NAME = re.compile(r"[A-Za-z]\w*([.:]\w+)*", re.ASCII)
@@ -72,12 +73,6 @@ def stan_csv(columns: Mapping[str, Sequence[Any]]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def check_stan_names(names: Iterable[str]) -> None:
-    for name in names:
-        if not _STAN_NAME.fullmatch(name):
-            raise ValueError(f"No Stan variable could be named {name!r}; give a Stan fit's draws.")
-
-
 def write_stan_draws(path: Path, points: Any, indices: Integers, weights: Floats) -> None:
     if path.suffix != ".csv":
         raise ValueError(f"CmdStan reads draws only from a .csv file, which {path} is not.")
@@ -107,8 +102,9 @@ def _stan_names(rows: Rows) -> dict[str, str]:
         is_respelled = "draw__" in rows.names or any("[" in name for name in rows.names)
         spelling = str.maketrans(".[,", ":..", "]") if is_respelled else {}
         names = {name: name.translate(spelling) for name in rows.names if name not in earlier}
-    check_stan_names(names.values())
-    return names
+    for name in filterfalse(_STAN_NAME.fullmatch, names.values()):
+        raise ValueError(f"No Stan variable could be named {name!r}; give a Stan fit's draws.")
+    return {own: stan for own, stan in names.items() if stan not in ADDED_TO_STAN}
 
 
 def _element_names(rows: VariableRows) -> dict[str, str]:
@@ -117,6 +113,8 @@ def _element_names(rows: VariableRows) -> dict[str, str]:
     for variable, shape in rows.shapes.items():
         elements = list(np.ndindex(shape))
         for place, index in sorted(enumerate(elements), key=lambda pair: pair[1][::-1]):
-            names[rows.names[start + place]] = "".join([variable, *(f".{i + 1}" for i in index)])
+            names[rows.names[start + place]] = ".".join(
+                map(str, [variable, *(i + 1 for i in index)])
+            )
         start += len(elements)
     return names

@@ -18,18 +18,21 @@ import pyarrow.csv
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.files.faults import checked_values
 from fewpoints.files.source import Kinds
+from fewpoints.files.stan_draws import ADDED_TO_STAN, stan_csv
 from fewpoints.files.table import Table
 from fewpoints.names import names_to_add
 from fewpoints.samples.arrow import join_tables
 from fewpoints.samples.buffers import arrow_buffer, arrow_numbers, arrow_repeated, numpy_floats
 from fewpoints.samples.cells import CellType, stored_type, unwrapped
+from fewpoints.samples.draws import UNEQUAL_WEIGHTS, are_equal
 from fewpoints.samples.spelling import NUMBER_LIKE
 from fewpoints.samples.weighting import spelled_as
 
 if TYPE_CHECKING:
     from fewpoints.files.netcdf import NetcdfSource
 
-EXTENSIONS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".npy", ".nc")
+STAN_CSV = ".stan.csv"
+EXTENSIONS = (STAN_CSV, ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".npy", ".nc")
 # Codes such as 007, and whole numbers too long for int64, would change as numbers.
 _CODE = r"^-?(0[0-9]+|[0-9]{19,})$"
 # After a sign, a formula needs a name or a digit and cannot start with /, so +/+ and -- are labels.
@@ -49,6 +52,8 @@ def check_format(extension: str, table: Table, kinds: Kinds) -> None:
         raise ValueError(
             "Only a single NetCDF input can be written as .nc; write .csv or .parquet."
         )
+    if extension == STAN_CSV and not all(getattr(s, "is_stan", False) for s in table.sources):
+        raise ValueError(f"Only CmdStan's own files can be written as {STAN_CSV}; write .csv.")
     for name, kind in kinds.items():
         if extension == ".npy" and kind not in (CellType.NUMBER, CellType.FINITE):
             raise ValueError(f".npy cannot hold column {name!r}; exclude it, or write .parquet.")
@@ -64,6 +69,10 @@ class ChosenRows:
         """An array holds only `columns`. Tables hold all, with each row's origin and weight."""
         if extension == ".npy":
             return self._as_npy(columns)
+        if extension in (".nc", STAN_CSV) and not are_equal(self.weights):
+            self.table.remarks.append(UNEQUAL_WEIGHTS.removesuffix("."))
+        if extension == STAN_CSV:
+            return self._as_stan_csv()
         if extension == ".nc":
             (piece,), source = self._pieces(), cast("NetcdfSource", self.table.sources[0])
             return source.cut(self.indices, piece.select(piece.column_names[-3:]))
@@ -92,7 +101,7 @@ class ChosenRows:
             done += len(rows)
 
     def _as_npy(self, columns: Sequence[str]) -> bytes:
-        if not np.allclose(self.weights, self.weights[0], atol=0):
+        if not are_equal(self.weights):
             raise ValueError("The rows' weights differ and .npy cannot hold them; write .csv.")
         parts = [
             np.column_stack([_as_numbers(name, cells[name].combine_chunks()) for name in columns])
@@ -100,6 +109,15 @@ class ChosenRows:
         ]
         np.save(file := io.BytesIO(), np.concatenate(parts))
         return file.getvalue()
+
+    def _as_stan_csv(self) -> bytes:
+        """Stan reads only numbers, so a file goes by its place among the inputs."""
+        _, *rows = _spelled_rows(list(self._pieces()))
+        *cells, files, places, weights = zip(*rows, strict=True)
+        labels = [_spreadsheet_safe(source.label) for source in self.table.sources]
+        added = [labels.index(file) + 1 for file in files], places, weights
+        names = [*self.table.names, *ADDED_TO_STAN]  # which replace any of an earlier thinning
+        return stan_csv(dict(zip(names, [*cells, *added], strict=True)))
 
     def _as_parquet(self) -> bytes:
         import pyarrow.parquet as pq
