@@ -156,3 +156,18 @@ def test_formulas_are_written_as_text(command, source):
     assert f"Put ' before {len(FORMULAS) + 1} cells" in summary
     assert "Put '" not in command("thin", source, "-n", len(cells), "-o", "out.parquet").err
     assert pq.read_table("out.parquet")["=name"].to_pylist() == cells
+
+
+def test_escape_codes_do_not_reach_the_terminal(command, refusal, monkeypatch):
+    name = "a\x1b[2J\x9b\x07"
+    pq.write_table(pa.table({name: X[:N], "y": [name, "b"] * (N // 2)}), "in.parquet")
+    assert name in command("thin", "in.parquet").out  # A pipe gets the data as it is.
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = [
+        *command("thin", "in.parquet"),
+        command("compare", "in.parquet", "in.parquet").err,
+        refusal("thin", "in.parquet", "--columns", "b"),
+    ]
+    for text in shown:
+        assert r"a\x1b[2J\x9b\x07" in text
+        assert text.replace("\n", "").isprintable()

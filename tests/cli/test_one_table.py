@@ -14,6 +14,7 @@ RNG = np.random.default_rng(0)
 X, AMOUNTS = RNG.normal(size=N).round(4), RNG.lognormal(size=N).round(3).astype(str)
 CODES, CHANCE = RNG.integers(1, 9, N).astype(str), RNG.random(N)
 DAYS = (np.datetime64("2024-01-01") + RNG.integers(300, size=N)).astype(str)
+LOCAL = pd.to_datetime(DAYS)
 IS_LATE = np.arange(N) >= N // 2
 FILES = ["in.csv", "in.parquet"]
 
@@ -23,6 +24,11 @@ READ_AS = {
     "other blanks": (np.where(CHANCE < 0.4, RNG.choice(["?", "-", "#N/A"], N), AMOUNTS), "number"),
     "numbers that start late": (np.where(IS_LATE, AMOUNTS, None), "number"),
     "dates as text": (np.where(CHANCE < 0.1, "NA", DAYS), "time"),
+    "dates with the day first": (LOCAL.strftime("%d/%m/%Y").to_numpy(), "time"),
+    "dates with times": (LOCAL.strftime("%m/%d/%y 1:30 PM").to_numpy(), "time"),
+    "dates with month names": (np.where(CHANCE < 0.1, "NA", LOCAL.strftime("%d-%b-%Y")), "time"),
+    "booleans as text": (RNG.choice(["true", "TRUE", "false"], N), "category"),
+    "no-break spaces": (RNG.choice(["a b", "a\u00a0b", "c"], N), "category"),
     "codes and words": (np.where(CHANCE < 0.4, "other", CODES), "category"),
     "words after codes": (np.where(IS_LATE, "other", CODES), "category"),
     "words that start late": (np.where(IS_LATE, np.char.add("x", CODES), None), "category"),
@@ -56,7 +62,7 @@ def test_every_route_gives_the_same_rows(picks, case):
     cells, kind = READ_AS[case]
     frames = frames_and_files(cells)
     core = fp.thin(frames[0], 30, rng=0)
-    assert {column.name: column.kind for column in core.report().columns}["y"] == kind
+    assert {column.name: column.kind for column in core.report().columns}.get("y") == kind
     for frame in frames:
         assert fp.thin(frame, 30, rng=0).indices.tolist() == core.indices.tolist()
     for name in FILES:
@@ -87,6 +93,14 @@ def test_a_day_that_does_not_exist_is_named(refusal):
     with pytest.raises(ValueError, match=r"'y' holds dates, but row 7 .* '2024-02-30'"):
         fp.thin(frame, 30)
     assert "row 8, column 'y' holds '2024-02-30', not a date" in refusal("thin", "in.csv")
+
+
+def test_dates_that_could_be_read_two_ways_are_refused(refusal):
+    for frame in frames_and_files(np.char.add(CODES, "/02/2024")):
+        with pytest.raises(ValueError, match="may start with the day or the month"):
+            fp.thin(frame, 30)
+    for name in FILES:
+        assert "may start with the day or the month" in refusal("thin", name)
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -16,6 +16,7 @@ import pyarrow as pa
 from typer import Option
 
 from fewpoints.files.arrow import as_array
+from fewpoints.files.outputs import printable
 from fewpoints.files.reading import Options, open_table
 from fewpoints.files.source import Kinds, Values
 from fewpoints.files.table import Table
@@ -98,7 +99,7 @@ class Command(ABC):
     def say(self, *notes: str) -> None:
         if not self.quiet:
             for note in notes:
-                print(f"{note[0].upper()}{note[1:]}.", file=sys.stderr)
+                print(printable(f"{note[0].upper()}{note[1:]}."), file=sys.stderr)
 
 
 def split_names(given: NameList, names: Sequence[str]) -> list[str]:

@@ -70,8 +70,7 @@ def spelled_type(
 ) -> str | None:
     """What cells of text spell, allowing for stray ones: nothing, if all are missing.
 
-    Booleans and local forms of dates count only in an `untyped` file, which has no other way to
-    hold them.
+    Booleans count only in an `untyped` file, which has no other way to hold them.
     """
     count = len(cells) if whole else _CELLS_TO_INSPECT
     with suppress(pa.ArrowInvalid):  # Patterns are slow for a model with thousands of columns.
@@ -88,7 +87,7 @@ def spelled_type(
         return date_format
     if mostly(spelled(ISO_DATE, some)):
         return CellType.DATE
-    if untyped and mostly(spelled(DATE_LIKE, some)) and (found := _date_format(cells.unique())):
+    if mostly(spelled(DATE_LIKE, some)) and (found := _date_format(cells.unique())):
         return found
     is_number = spelled(f"{NUMBER}|{AMOUNT}", some)
     n_words = is_number.false_count

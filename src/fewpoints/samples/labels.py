@@ -17,12 +17,11 @@ class SpelledLabels:
         self._codes, self._labels = codes, arrow_strings(spellings)
         self._readings: dict[str, tuple[pa.Array, Integers]] = {}
         cells = pa.DictionaryArray.from_arrays(arrow_numbers(codes), self._labels, safe=False)
-        labels = CellType.TEXT, CellType.BOOLEAN
-        found = first = spelled_type(cells, untyped=True) or CellType.NUMBER
-        if first not in labels and len(self._read(first)[1]):
-            found = spelled_type(cells, untyped=True, whole=True) or first
-        self.are_categories = found in labels
-        self.date_format = None if found in (*labels, CellType.NUMBER) else found
+        found = first = spelled_type(cells) or CellType.NUMBER
+        if first != CellType.TEXT and len(self._read(first)[1]):
+            found = spelled_type(cells, whole=True) or first
+        self.are_categories = found == CellType.TEXT
+        self.date_format = None if found in (CellType.TEXT, CellType.NUMBER) else found
 
     @property
     def are_local_dates(self) -> bool:
