@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xarray as xr
 
 import fewpoints as fp
 
@@ -112,6 +113,17 @@ def test_a_wholly_blank_column_of_a_file_is_carried_along(command, name):
 def test_a_word_far_below_booleans_makes_them_labels(picks):
     frame, *_ = frames_and_files(np.where(np.arange(N) > 2700, "maybe", CHANCE < 0.5))
     assert picks("in.csv", "-n", 30) == fp.thin(frame, 30, rng=0).indices.tolist()
+
+
+@pytest.mark.parametrize("cells", [CHANCE < 0.3, np.char.add("x", CODES)])
+def test_netcdf_booleans_and_text_are_categories(picks, cells):
+    draws = "chain", "draw"
+    data = xr.Dataset({"x": (draws, X.reshape(2, -1)), "y": (draws, cells.reshape(2, -1))})
+    xr.DataTree.from_dict({"posterior": data}).to_netcdf("in.nc", engine="h5netcdf")
+    expected = fp.thin(pd.DataFrame({"x": X, "y": cells}), 30, rng=0).indices.tolist()
+    assert sorted(picks("in.nc", "-n", 30)) == expected
+    assert sorted(fp.thin(data, 30, rng=0).indices) == expected
+    assert sorted(picks("in.nc", "-n", 30, "--stream")) == streamed(data)
 
 
 def test_numbers_as_text_can_be_written_as_an_array(command):

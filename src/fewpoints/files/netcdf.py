@@ -11,9 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from fewpoints.arrays import Integers, Points
+from fewpoints.files.faults import checked_values
 from fewpoints.files.npy import numbers_named, refuse_non_finite
-from fewpoints.files.source import Kinds
+from fewpoints.files.source import Kinds, Values
+from fewpoints.samples.cells import CellType
 from fewpoints.samples.columns import Column, Numbers
+from fewpoints.samples.conversion import plain_array
 from fewpoints.samples.draws import DatasetRows
 from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.one_chain import RUN
@@ -72,10 +75,18 @@ class NetcdfSource:
         return self.expected_rows
 
     def cells(self, names: Collection[str]) -> Iterator[pa.Table]:
-        yield numbers_named([name for name in names if self._column(name).dtype.kind in "biuf"])
+        labels = {name: c for name in names if (c := self._column(name)).dtype.kind not in "iuf"}
+        yield numbers_named([name for name in names if name not in labels])
+        yield pa.table(labels)
 
-    def batches(self, kinds: Kinds, whole: bool) -> Iterator[Points]:
-        values = np.array([self._column(name) for name in kinds], np.float64).T
+    def batches(self, kinds: Kinds, whole: bool) -> Iterator[Values]:
+        columns = {name: self._column(name) for name in kinds}
+        has_labels = any(column.dtype.kind not in "iuf" for column in columns.values())
+        if has_labels or {CellType.BOOLEAN, CellType.TEXT}.intersection(kinds.values()):
+            checked = [checked_values(n, pa.array(c), kinds[n], 0) for n, c in columns.items()]
+            yield pa.table(checked, names=list(kinds))
+            return
+        values = np.array([*columns.values()], np.float64).T
         refuse_non_finite(values, list(kinds), 0)
         yield np.ascontiguousarray(values)
 
@@ -110,4 +121,6 @@ def _unencoded(group: Any) -> Any:
 
 
 def _plain(column: Column) -> Points:
-    return column.values if isinstance(column, Numbers) else np.array(column.labels)[column.codes]
+    return (
+        column.values if isinstance(column, Numbers) else plain_array(column.labels)[column.codes]
+    )
