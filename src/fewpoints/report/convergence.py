@@ -12,6 +12,7 @@ _MOST_ROWS, _LEAST_DRAWS, _MOST_CHAINS = 2**13, 20, 200  # that are read, and of
 _VALUES_AT_ONCE = 2**18
 _WINDOWS = 20  # into which a chain is cut
 _FIRST_DRAWS, _FAR = 7, 1.5  # times the reach of all later draws
+_VERY_FAR = 4.0  # the same, for chains that mix slowly; a steady trend gives 3
 _UNSETTLED = 1.1  # an R-hat
 _LEAST_DRIFT = 0.5  # standard deviations
 _STARTLING, _SETTLED = 7.0, 3.0  # times the spread of the later windows' means
@@ -87,13 +88,15 @@ def _drift(scores: Floats, n_tests: int) -> Floats:
 def _far_start(values: Floats, scores: Floats) -> Floats:
     """The share of a chain before it first comes within the range of the second halves.
 
-    This finds a burn-in too brief to fill a window, in columns that have settled by then.
+    This finds a burn-in too brief to fill a window, in columns that have settled by then. A
+    single chain that has not may as well be a sorted table.
     """
     draws = values.shape[2]
     late = values[:, :, draws // 2 :].reshape(len(values), -1)
     low, middle, high = np.quantile(late, [0, 0.5, 1], axis=1)[:, :, None]
     start = np.median(values[:, :, :_FIRST_DRAWS], axis=2)
-    is_far = ((start - middle) / _FAR > high - middle) | ((start - middle) / _FAR < low - middle)
     has_settled = _split_r_hat(scores[:, :, -(draws // 4 * 2) :]) < _UNSETTLED
+    far = np.where(has_settled, _FAR, _VERY_FAR if values.shape[1] > 1 else np.inf)[:, None]
+    is_far = ((start - middle) / far > high - middle) | ((start - middle) / far < low - middle)
     inside = (values >= low[:, :, None]) & (values <= high[:, :, None])
-    return (is_far * inside.argmax(axis=2)).max(axis=1) * has_settled / draws
+    return (is_far * inside.argmax(axis=2)).max(axis=1) / draws

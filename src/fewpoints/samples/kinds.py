@@ -11,6 +11,7 @@ from fewpoints.arrays import Integers
 from fewpoints.devices import is_tensor
 from fewpoints.samples.draws import DatasetRows, DictRows, TreeRows, as_taken, read_like
 from fewpoints.samples.rows import ArrayRows, Named, NamedRows, Rows
+from fewpoints.samples.samplers import sampler_rows
 
 
 def as_rows(data: Any, label: str = "sample", group: str = "posterior") -> Rows:
@@ -57,6 +58,8 @@ def labelled_rows(data: Any, label: str, group: str = "posterior") -> Rows | Non
         return None
     if isinstance(data, Named):
         return NamedRows(data, label)
+    if (rows := sampler_rows(data, label)) is not None:
+        return rows
     if (zarr := sys.modules.get("zarr")) and isinstance(data, zarr.Group):
         raise TypeError(
             f"{label} is a Zarr group; give one of its arrays, or open it with "

@@ -26,6 +26,7 @@ class Rows:
     is_table = False  # only a table may have blanks, and columns that number its rows
     weights: Floats | None = None  # that a sampler's object holds apart from the columns
     members: dict[str, Integers] | None = None  # each chain's rows, if no axis or column shows them
+    n_divergent = 0
     burnt = 0.0  # the largest share of a chain that was left out as burn-in
 
     def __len__(self) -> int:
@@ -43,7 +44,7 @@ class Rows:
         is_table = self.is_table or isinstance(self, NamedRows)
         return roles_in(self.names if self.has_names else (), are_variables=not is_table)
 
-    @property
+    @cached_property
     def is_nested(self) -> bool:
         return self.roles.convention.is_nested
 
@@ -53,7 +54,7 @@ class Rows:
 
     def count_divergent(self) -> int:
         """The divergences that are recorded apart from the columns."""
-        return 0
+        return self.n_divergent
 
     def matrix(self, names: Sequence[str]) -> Points | None:
         """These columns as finite numbers, if they lie side by side already."""

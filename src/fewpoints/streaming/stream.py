@@ -12,6 +12,7 @@ from fewpoints.devices import as_device
 from fewpoints.kernels import KernelLike, fit_kernel
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.samples import as_generator
+from fewpoints.samples.conventions import roles_in
 from fewpoints.samples.draws import as_taken, read_like
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows, concatenate
@@ -104,6 +105,9 @@ class Stream(Savable):
         self._check_weighting(weights.values is not None, "This chunk")
         reserved = self._reserved or weights.columns
         first_row, encoder = self._checked(rows, reserved=reserved)
+        # The rows that are taken from a sampler's object no longer show what to leave out.
+        usual = roles_in(rows.names if rows.has_names else (), are_variables=True)
+        is_special = bool(reserved) or rows.roles != usual
         levels, done = self._tidy_levels(), 0
         while done < len(rows):
             room = self._capacity - sum(map(len, levels[0]))
@@ -116,7 +120,7 @@ class Stream(Savable):
                     log_scale=weights.log_scale,
                     notes=weights.notes,
                 )
-            levels[0].append(replace(part, columns=encoder.names) if reserved else part)
+            levels[0].append(replace(part, columns=encoder.names) if is_special else part)
             done += len(piece)
             self._settle(levels, encoder)
         self._commit(levels, len(rows), first_row, encoder)
