@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # Idle threads of BLAS spin, on the other worker's core.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 try:
     import torch
 except ModuleNotFoundError:

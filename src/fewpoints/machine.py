@@ -20,6 +20,8 @@ _MEMORY_FILES = [
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),  # version 1
 ]
 _QUOTA_FILES = [["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]]
+# A thread reserves about 100 MB for its stack, its heap and BLAS, and most must be left for data.
+_ADDRESS_SPACE_PER_THREAD = 400 * 10**6
 _NO_LIMIT = (OSError, ValueError)  # The file is missing, or says "max".
 
 
@@ -27,19 +29,25 @@ def free_memory(*, with_swap: bool = False) -> int:
     """The bytes that can still be allocated, under the tightest limit."""
     import psutil
 
-    rooms = [psutil.virtual_memory().available + (psutil.swap_memory().free if with_swap else 0)]
-    if sys.platform == "linux":  # Other systems have no such limits, or do not enforce them.
-        process = psutil.Process()
-        used = process.memory_info()
-        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
-            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
-                rooms.append(limit - taken)
-    return max(int(min([*rooms, *_rooms_in_groups()])), 0)
+    host = psutil.virtual_memory().available + (psutil.swap_memory().free if with_swap else 0)
+    return max(min([int(host), *_rooms_in_address_space(), *_rooms_in_groups()]), 0)
 
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min([cores, *_quotas()])
+    affordable = (room // _ADDRESS_SPACE_PER_THREAD for room in _rooms_in_address_space())
+    return max(min([cores, *_quotas(), *affordable]), 1)
+
+
+def _rooms_in_address_space() -> Iterator[int]:
+    if sys.platform == "linux":  # Other systems have no such limits, or do not enforce them.
+        import resource
+
+        for kind, measure in (resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data"):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                import psutil
+
+                yield limit - getattr(psutil.Process().memory_info(), measure)
 
 
 def _rooms_in_groups() -> Iterator[int]:

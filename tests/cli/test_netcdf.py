@@ -133,7 +133,7 @@ def test_what_is_not_read_is_named(refusal, monkeypatch):
     with pytest.raises(TypeError, match="is a Zarr group"):
         fp.thin(zarr.open("group.zarr"))
     monkeypatch.setitem(sys.modules, "zarr", None)
-    assert "pip install 'fewpoints[zarr]'" in refusal("thin", "group.zarr")
+    assert "pip install xarray zarr" in refusal("thin", "group.zarr")
 
 
 def test_refusals(tree, refusal, monkeypatch):
@@ -142,7 +142,7 @@ def test_refusals(tree, refusal, monkeypatch):
     tree.to_netcdf("nan.nc", engine="h5netcdf")
     assert "row 105, column 'mu' is nan" in refusal("thin", "nan.nc")
     monkeypatch.setitem(sys.modules, "h5netcdf", None)
-    assert "pip install 'fewpoints[netcdf]'" in refusal("thin", "fit.nc")
+    assert "pip install xarray h5netcdf h5py" in refusal("thin", "fit.nc")
 
 
 def test_a_published_file(data, command, thinned):

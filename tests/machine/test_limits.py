@@ -161,9 +161,10 @@ from fewpoints.files.reading import open_table
 x = np.load({rows!r}, mmap_mode="r")
 fp.thin(x[:100_000], 10, n_jobs=1)  # Loading the code takes address space too.
 resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 100 * 10**6] * 2)
-core = fp.thin(x, 10, n_jobs=1, rng=0)
+print(fp.workers.Workers().count)
+core = fp.thin(x, 10, rng=0)
 print(core.is_of_summary, abs(np.sort(core.points) - np.arange(0.05, 1, 0.1)).max() < 0.03)
 with open_table([pathlib.Path({wide!r})]) as table:
     print(sum(map(len, table.batches(table.choose()))))
 """
-    assert python(code).split() == ["True", "True", "20000"]
+    assert python(code).split() == ["1", "True", "True", "20000"]

@@ -75,4 +75,4 @@ with Workers(1) as workers:
     (held,) = workers.map(sizes, [0])
 print(set(held) <= {1}, set(sizes()) <= {loaded})
 """
-    assert python(code) == "True True"
+    assert python(code, OMP_NUM_THREADS="2") == "True True"

@@ -25,7 +25,7 @@ from fewpoints.samples.one_chain import RUN
 def open_tree(path: Path) -> Any:
     """NetCDF-4 is HDF5. NetCDF-3 starts with CDF and its variant's number, and has no groups."""
     if not (find_spec("xarray") and find_spec("h5netcdf")):
-        raise ImportError("Reading NetCDF needs an extra: pip install 'fewpoints[netcdf]'")
+        raise ImportError("Reading NetCDF needs more packages: pip install xarray h5netcdf h5py")
     import xarray
 
     with path.open("rb") as file:
@@ -42,7 +42,7 @@ def open_tree(path: Path) -> Any:
 
 def open_zarr(folder: Path) -> Any:
     if not (find_spec("xarray") and find_spec("zarr")):
-        raise ImportError("Reading Zarr needs an extra: pip install 'fewpoints[zarr]'")
+        raise ImportError("Reading Zarr needs more packages: pip install xarray zarr")
     import xarray
     import zarr
 
