@@ -106,6 +106,7 @@ def test_names_that_read_alike_are_refused(route):
     [
         sparse.csr_matrix,
         sparse.coo_array,
+        sparse.dok_array,
         lambda x: pd.DataFrame(x, dtype=pd.SparseDtype(float, 0)),
     ],
 )
@@ -120,13 +121,15 @@ def test_a_sparse_matrix_too_large_to_fill_in_is_named():
 
 LABELS = ["x" * 50_000, *(f"label {i % 1000}" for i in range(1999))]
 NUMBERS = RNG.normal(size=2000)
+DICT = {"x": NUMBERS, "y": LABELS}
 
 
 @pytest.mark.parametrize(
     "call",
     [
         lambda: fp.thin(pd.DataFrame({"x": NUMBERS, "y": LABELS}), 10).report(),
-        lambda: fp.thin({"x": NUMBERS, "y": LABELS}, 10),
+        lambda: fp.Stream(10).update(DICT).update(DICT).coreset(),
+        lambda: fp.mmd(DICT, DICT),
         lambda: fp.thin_supervised(NUMBERS, [LABELS[0], *"ab" * 999, "a"], 10),
         lambda: fp.thin_supervised(NUMBERS, pd.Series([LABELS[0], *"ab" * 999, "a"]), 10),
     ],

@@ -27,6 +27,10 @@ def plain_array(values: Any) -> Points:
     return _from_lists(values) if isinstance(values, list | tuple) else np.asarray(values)
 
 
+def shape_of(values: Any) -> tuple[int, ...]:
+    return np.shape(_from_lists(values) if isinstance(values, list | tuple) else values)
+
+
 def check_same_order(sample: Any, values: Any, name: str) -> None:
     """Rows are paired by position, so refuse a pandas index that shows another order.
 

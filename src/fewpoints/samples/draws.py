@@ -14,7 +14,7 @@ from fewpoints.devices import is_tensor, namespace, on_host
 from fewpoints.samples import one_chain
 from fewpoints.samples.checks import check_distinct
 from fewpoints.samples.columns import Column, array_column
-from fewpoints.samples.conversion import plain_array
+from fewpoints.samples.conversion import plain_array, shape_of
 from fewpoints.samples.rows import Rows
 
 Shapes = Mapping[Any, tuple[int, ...]]
@@ -252,10 +252,10 @@ def read_like(data: Any, other: Any, label: str) -> Any:
     if not (isinstance(data, dict) and isinstance(other, VariableRows)):
         return data
     own = other.shapes
-    shapes = {key: np.shape(data[key]) for key in data.keys() & own.keys()}
+    shapes = {key: shape_of(data[key]) for key in data.keys() & own.keys()}
     for lead in 1, 2:
         fits = all(len(s) >= lead and s[lead:] == own[key] for key, s in shapes.items())
-        if shapes and fits and len({np.shape(array)[:lead] for array in data.values()}) == 1:
+        if shapes and fits and len({shape_of(array)[:lead] for array in data.values()}) == 1:
             return DictRows(data, label, lead)
     return data
 

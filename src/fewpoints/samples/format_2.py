@@ -36,4 +36,4 @@ def read_as_in_format_2(rows: Rows) -> Rows:
 
     earlier: Any = copy(rows)
     earlier.column, earlier.is_blank = column, lambda name: False
-    return earlier  # type: ignore[no-any-return]
+    return earlier

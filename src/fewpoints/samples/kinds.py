@@ -9,6 +9,7 @@ import numpy as np
 
 from fewpoints.arrays import Integers
 from fewpoints.devices import is_tensor
+from fewpoints.samples.conversion import shape_of
 from fewpoints.samples.draws import DatasetRows, DictRows, TreeRows, as_taken, read_like
 from fewpoints.samples.rows import ArrayRows, Named, NamedRows, Rows
 from fewpoints.samples.samplers import sampler_rows
@@ -29,7 +30,7 @@ def as_pair(x: Any, y: Any, group: str) -> tuple[Rows, Rows]:
     """Two samples of the same variables. The larger shows how to read a dict of a few draws."""
 
     def size(data: Any) -> float:
-        return sum(math.prod(np.shape(a)) for a in data.values()) if type(data) is dict else np.inf
+        return sum(math.prod(shape_of(a)) for a in data.values()) if type(data) is dict else np.inf
 
     if size(x) >= size(y):
         first = as_rows(x, "x", group)
@@ -72,7 +73,7 @@ def labelled_rows(data: Any, label: str, group: str = "posterior") -> Rows | Non
             return DatasetRows(data.to_dataset(), label)
         if isinstance(data, xarray.DataTree) or callable(getattr(type(data), "groups", None)):
             return TreeRows(data, label, group)
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not hasattr(data, "toarray"):  # as SciPy's dok_array has
         return DictRows(data, label)
     if (arrow := sys.modules.get("pyarrow")) and isinstance(data, arrow.RecordBatch):
         data = arrow.Table.from_batches([data])
