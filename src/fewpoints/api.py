@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Seed, spans
-from fewpoints.coreset import Coreset
+from fewpoints.coreset import Coreset, as_target
 from fewpoints.distributed import thin_collection
 from fewpoints.distributed.partitions import is_dask
 from fewpoints.in_memory import thin_in_memory
@@ -39,6 +39,9 @@ def thin(
     log_weight: ArrayLike | None = None,
     burn_in: float = 0,
     scores: Any = None,
+    keep: ArrayLike | None = None,
+    target: Any = None,
+    target_weight: ArrayLike | None = None,
     tolerance: float | None = None,
     columns: Names = None,
     exclude: Names = None,
@@ -94,6 +97,14 @@ def thin(
         The gradient of the log density at each row. The rows then stand in for the density itself,
         which corrects burn-in and biased samplers. `kernel` is the base of the Stein kernel.
         Give an object like `sample`, or the names of the columns that hold them, in order.
+    keep
+        The numbers of rows that must be among the `size`, such as those already run or labelled.
+        The others are chosen around them. See also `Coreset.extend`.
+    target
+        Another sample or a coreset, with the same columns, which the rows are to stand in for. They
+        are distinct if there are enough. The sample's own weights then only rule rows out.
+    target_weight
+        As `sample_weight`, for the target. By default its own, or its column of the same name.
     tolerance
         In place of `size`: about the fewest rows whose error is at most this share of one random
         row's, so 0.05 is as good as 1 / 0.05^2 = 400 random draws. By default that holds for every
@@ -135,7 +146,8 @@ def thin(
         n_jobs=n_jobs,
         progress=progress,
     )
-    return _route(Inputs(sample, sample_weight, scores, log_weight=log_weight), settings, rng)
+    inputs = Inputs(sample, sample_weight, scores, log_weight=log_weight, keep=keep)
+    return _route(replace(inputs, **as_target(target, target_weight)), settings, rng)
 
 
 def thin_supervised(
@@ -148,6 +160,7 @@ def thin_supervised(
     task: Task = "auto",
     effort: float = 1.0,
     sample_weight: ArrayLike | None = None,
+    keep: ArrayLike | None = None,
     columns: Names = None,
     exclude: Names = None,
     device: object = None,
@@ -172,7 +185,7 @@ def thin_supervised(
     task
         "regression" or "classification". By default y holds classes if it is text, or one column
         with at most 20 different values.
-    size, effort, sample_weight, columns, exclude, device, n_jobs, progress, rng
+    size, effort, sample_weight, keep, columns, exclude, device, n_jobs, progress, rng
         As in `thin`.
     """
     if y is None:
@@ -188,7 +201,7 @@ def thin_supervised(
         n_jobs=n_jobs,
         progress=progress,
     )
-    return _route(Inputs(X, sample_weight, y=y), settings, rng)
+    return _route(Inputs(X, sample_weight, y=y, keep=keep), settings, rng)
 
 
 def load(path: str | os.PathLike[str], sample: Any = None, **also_given: Any) -> Any:
@@ -208,6 +221,9 @@ def load(path: str | os.PathLike[str], sample: Any = None, **also_given: Any) ->
 def _route(inputs: Inputs, settings: Settings, rng: Seed) -> Coreset:
     sample, *others = vars(inputs).values()
     if is_dask(sample):
+        for name in ("scores", "keep", "target", "target_weight"):
+            if getattr(inputs, name) is not None:
+                raise ValueError(f"{name} needs all rows in memory; leave it out, or compute them.")
         return thin_collection(inputs, settings, rng)
     can_stream = all(other is None for other in others) and not settings.changed(*NEED_WHOLE_SAMPLE)
     if can_stream and isinstance(sample, np.memmap) and _is_large(sample):

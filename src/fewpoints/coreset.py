@@ -2,18 +2,20 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers
-from fewpoints.kernels import Kernel
+from fewpoints.arrays import Floats, Integers, Points, Seed, take_rows
+from fewpoints.kernels import Kernel, fit_kernel
+from fewpoints.kernels.stein import Stein
 from fewpoints.report import Evidence, Origin, Report, assess, judge_of
 from fewpoints.report.curve import error_curve
 from fewpoints.report.page import page
-from fewpoints.samples import Sample, as_rows
+from fewpoints.samples import Sample, as_count, as_generator, as_rows
 from fewpoints.samples.chains import Chains
 from fewpoints.samples.format_2 import read_as_in_format_2
 from fewpoints.samples.selection import Selection, are_names
@@ -21,9 +23,11 @@ from fewpoints.samples.tensors import device_for
 from fewpoints.samples.weighting import Weights, take_weighted
 from fewpoints.settings import Inputs, Settings
 from fewpoints.stored import Savable, without_unused_labels
+from fewpoints.thinning.ordering import balanced_order
 from fewpoints.thinning.posing import pose
 from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Choice, Judge
+from fewpoints.thinning.tally import NO_ROWS, places_among
 from fewpoints.workers import Workers
 
 if TYPE_CHECKING:
@@ -77,6 +81,9 @@ class Coreset(Savable):
     _origin: Origin
     _receipt: Receipt | None  # None if only a summary of the sample was ever at hand
     _evidence: Evidence | None
+    # Format 2 and earlier hold neither of these.
+    _kept: Integers | None = None
+    _first: Integers | None = None  # as much of the order as is settled
 
     @classmethod
     def of(
@@ -87,7 +94,7 @@ class Coreset(Savable):
         choice: Choice,
         rng: np.random.Generator,
     ) -> Self:
-        rows, names = choice[0], list(sample.encoder.names)
+        names, kept = list(sample.encoder.names), places_among(choice[0], problem.kept)
         selection = Selection(names, group=sample.encoder.group, decided=sample.encoder.decided)
         settings = replace(
             problem.settings, selection=selection, device=None, n_jobs=None, progress=None
@@ -100,17 +107,16 @@ class Coreset(Savable):
             notes.append(f"Left out {n_burnt:,} rows as burn-in.")
         source = f"{type(sample.rows.native).__name__} in memory"
         return cls(
-            sample.rows.row_numbers(rows),
-            choice[1],
-            points=take_weighted(sample.rows, *choice),
+            **_chosen(sample, choice),
             kernel=problem.goal.measure,
-            targets=sample.take_targets(rows),
             columns=names,
             n_rows=n_rows,
             _seed=int(rng.integers(2**63)),
             _origin=Origin(source, notes=tuple(notes)),
             _receipt=Receipt(settings, _also_given(inputs, n_rows), None, has_own_weights, False),
             _evidence=Evidence(sample, problem, choice),
+            _kept=kept,
+            _first=kept,
         )
 
     def __len__(self) -> int:
@@ -118,6 +124,63 @@ class Coreset(Savable):
 
     def __repr__(self) -> str:
         return f"<Coreset of {len(self):,} out of {self.n_rows:,} rows>"
+
+    @cached_property
+    def order(self) -> Integers:
+        """Positions in `indices`, in the order to run them: every prefix is a good coreset too.
+
+        Kept rows come first. A prefix counts with its own `weights`, rescaled to sum to 1.
+        """
+        first = NO_ROWS if self._first is None else self._first
+        if len(first) == len(self):
+            return first
+        if self._first is None:
+            points, kernel, settings = *self._read_alone(), Settings()
+        else:
+            problem, rows = self._at_hand.problem, self._at_hand.choice[0]
+            points, kernel = take_rows(problem.points, rows), problem.goal.kernel
+            settings = problem.settings
+        rng = np.random.default_rng(self._seed)
+        with Workers(settings.n_jobs, settings.progress) as workers:
+            return balanced_order(points, self.weights, kernel, first, workers, rng)
+
+    @property
+    def kept(self) -> Integers:
+        """The position in `indices` of each row of `keep`, or of the coreset that was extended."""
+        return NO_ROWS if self._kept is None else self._kept
+
+    @property
+    def new(self) -> Integers:
+        """The positions of the other rows, in the order to run them."""
+        return self.order[len(self.kept) :]
+
+    def extend(
+        self, n: int, *, n_jobs: int | None = None, progress: bool | None = None, rng: Seed = None
+    ) -> Self:
+        """A coreset with `n` more rows, chosen around these and with the same options.
+
+        Results so far go to ``values[more.kept]``, and ``more.new`` is left to run. All weights
+        change. Without `rng`, the same coreset always gets the same rows.
+        """
+        if self.is_of_summary:
+            raise ValueError(_NO_ROWS_TO_ADD)
+        sample, old = self._at_hand.sample, self._at_hand.choice[0]
+        problem = replace(self._at_hand.problem, kept=old)
+        if (size := len(self) + as_count(n, "n")) > len(sample.rows):
+            raise ValueError(
+                f"n is {n}, but the sample has only {len(sample.rows) - len(self):,} more rows."
+            )
+        generator = as_generator([self._seed, size] if rng is None else rng)  # type: ignore[arg-type]
+        with self._workers(n_jobs, progress) as workers:
+            choice = problem.run(size, workers, generator)
+        kept = places_among(choice[0], old)
+        return replace(
+            self,
+            **_chosen(sample, choice),
+            _evidence=replace(self._at_hand, problem=problem, choice=choice),
+            _kept=kept,
+            _first=kept[self.order],
+        )
 
     def report(self, *, n_jobs: int | None = None, progress: bool | None = None) -> Report:
         """What these rows are worth for each kind of quantity, and any warnings.
@@ -156,14 +219,17 @@ class Coreset(Savable):
         log_weight: Any = None,
         scores: Any = None,
         y: Any = None,
+        target: Any = None,
+        target_weight: Any = None,
     ) -> Self:
         """This coreset with its sample again, after it was saved or pickled. Another is refused.
 
-        Give the weights, scores or targets too, unless they were columns of the sample.
+        Give the weights, scores, y or target too, unless they were columns of the sample.
         """
         if self._receipt is None:
             raise ValueError(_ONLY_SUMMARISED)
         given = {"sample_weight": sample_weight, "log_weight": log_weight, "scores": scores, "y": y}
+        given |= as_target(target, target_weight) | {"keep": self.indices[self.kept]}
         for name, columns in self._receipt.also_given.items():
             if given[name] is None and columns is None:
                 raise ValueError(f"These rows were chosen with {name}; give that too.")
@@ -197,6 +263,8 @@ class Coreset(Savable):
         number = int(seed) if isinstance(seed, Integral) else None
         origin = replace(self._origin, seed=number, source=source or self._origin.source)
         origin = origin if notes is None else replace(origin, notes=notes)
+        if chains and (members := self._at_hand.sample.rows.members) is not None:
+            chains = replace(chains, members=members)  # which allow for rows kept from the burn-in
         return replace(self, _origin=origin, _evidence=replace(self._at_hand, chains=chains))
 
     def of_summary(self, indices: Integers, n_rows: int) -> Self:
@@ -213,7 +281,19 @@ class Coreset(Savable):
             "targets": without_unused_labels(self.targets),
             "_receipt": self._receipt and replace(self._receipt, fingerprint=self._fingerprint()),
             "_evidence": None,
+            "_first": None if self._first is None else self.order,
         }
+
+    def _read_alone(self) -> tuple[Points, Kernel]:
+        """The rows of an old file, and its kernel unless that read more of them than was stored."""
+        group = (self._receipt.settings if self._receipt else Settings()).selection.group
+        own = Sample.of(self.points, selection=Selection(self.columns, group=group))
+        n_categories = own.schema.n_categories
+        is_plain = self.targets is None and not isinstance(self.kernel, Stein)
+        is_alike = own.encoder.names == tuple(self.columns) and not own.encoder.flagged
+        if is_plain and is_alike and n_categories == getattr(self.kernel, "n_categories", 0):
+            return own.points, self.kernel
+        return own.points, fit_kernel(None, own.points, n_categories)
 
     def _fingerprint(self) -> str:
         return (self._receipt and self._receipt.fingerprint) or self._at_hand.sample.fingerprint()
@@ -243,6 +323,22 @@ class Coreset(Savable):
         return Workers(n_jobs, progress, device_for(None, self._at_hand.sample.rows.native))
 
 
+def as_target(target: Any, weights: Any) -> dict[str, Any]:
+    """The arguments for a target, which may be a coreset."""
+    if isinstance(target, Coreset):
+        target, weights = target.points, target.weights if weights is None else weights
+    return {"target": target, "target_weight": weights}
+
+
+def _chosen(sample: Sample, choice: Choice) -> dict[str, Any]:
+    return {
+        "indices": sample.rows.row_numbers(choice[0]),
+        "weights": choice[1],
+        "points": take_weighted(sample.rows, *choice),
+        "targets": sample.take_targets(choice[0]),
+    }
+
+
 def _also_given(inputs: Inputs, n_rows: int) -> dict[str, Any]:
     """A list of text with an item for each row holds labels, and not names."""
     given = {name: value for name, value in vars(inputs).items() if name != "sample"}
@@ -258,6 +354,10 @@ def _also_given(inputs: Inputs, n_rows: int) -> dict[str, Any]:
 _STORED_WITHOUT_SAMPLE = (
     "This coreset was stored without its sample. Give it back with core.with_sample(sample), or "
     "with fp.load(path, sample=sample)."
+)
+_NO_ROWS_TO_ADD = (
+    "This coreset came from a stream or from Dask, which holds too few rows to add any. With the "
+    "rows in memory, use thin(sample, size, keep=core.indices)."
 )
 _ONLY_SUMMARISED = (
     "This coreset came from a stream or from Dask, whose summary is not stored with it. Make the "

@@ -15,7 +15,7 @@ def thin_in_memory(inputs: Inputs, settings: Settings, seed: Seed) -> Coreset:
     with Workers(settings.n_jobs, settings.progress, device) as workers:
         sample, problem = pose(inputs, settings, workers)
         if settings.tolerance is None:
-            choice = problem.run(as_size(settings.size, len(sample.points)), workers, rng)
+            choice = problem.run(as_size(settings.size, len(sample.rows)), workers, rng)
         else:
             choice = thin_to_tolerance(problem, settings.tolerance, workers, rng)
     return Coreset.of(inputs, sample, problem, choice, rng).noting(seed)

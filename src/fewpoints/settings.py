@@ -20,13 +20,16 @@ NEED_WHOLE_SAMPLE = (*NEED_ALL_ROWS, "burn_in")  # which only files, read twice,
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a caller gives for each row. All but the sample may instead name columns of it."""
+    """The data that a caller gives. Weights, scores and y may instead name columns."""
 
     sample: Any
     sample_weight: Any = None
     scores: Any = None
     y: Any = None
     log_weight: Any = None
+    keep: Any = None  # row numbers
+    target: Any = None  # another sample, which the rows are to stand in for
+    target_weight: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,8 +77,6 @@ def thin_parts(
 
 def thin_collection(inputs: Inputs, settings: Settings, seed: Seed) -> Coreset:
     data, rng = inputs.sample, as_generator(seed)
-    if inputs.scores is not None:
-        raise ValueError("scores needs all rows in memory; leave it out, or compute them.")
     if settings.size is None and settings.tolerance is None:
         n_rows = sum(count_rows(data)) * (data.shape[1] if data.ndim == 3 else 1)
         settings = replace(settings, size=as_size(None, n_rows or 1))

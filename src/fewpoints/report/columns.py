@@ -53,7 +53,10 @@ class ColumnReport:
 
 
 def columns_of(sample: Sample) -> list[tuple[str, Column]]:
-    """The targets, if any, and the columns that were thinned on."""
+    """The targets, if any, and the columns that were thinned on, as long as its points."""
+    if sample.like is not None:
+        sides = (sample.encoder.read_all(rows) for rows in (sample.rows, sample.like))
+        return list(zip(sample.encoder.names, map(_end_to_end, *sides), strict=True))
     kinds = [(sample.targets, sample.target_encoder), (sample.rows, sample.encoder)]
     return [
         (name if rows is sample.rows or rows.has_names else f"y[{name}]", encoder.read(rows, name))
@@ -61,6 +64,14 @@ def columns_of(sample: Sample) -> list[tuple[str, Column]]:
         if rows is not None and encoder is not None
         for name in encoder.names
     ]
+
+
+def _end_to_end(first: Column, second: Column) -> Column:
+    if isinstance(first, Numbers) and isinstance(second, Numbers):
+        return Numbers(np.append(first.values, second.values), first.kind)
+    first, second = first.as_labels(), second.as_labels()
+    codes = np.append(first.codes, second.codes.astype(np.int64) + len(first.labels))
+    return Labels(codes, [*first.spellings, *second.spellings], is_declared=True)
 
 
 def compare_columns(

@@ -1,13 +1,14 @@
 """Error against size, for the coreset's own method and for ordinary thinning."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewpoints.report.quality import Report
 from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Judge
+from fewpoints.thinning.tally import NO_ROWS
 from fewpoints.workers import Workers
 
 _FRACTIONS = (1 / 27, 1 / 9, 1 / 3, 2)
@@ -28,12 +29,13 @@ def error_curve(
     """The report's own errors, among those from thinning again to a few other sizes."""
 
     def errors(size: int) -> Errors:
-        own = judge.squared_error(problem.run(size, workers, rng))
+        posed = problem if size in problem.sizes else replace(problem, kept=NO_ROWS)
+        own = judge.squared_error(posed.run(size, workers, rng))
         squares = own, judge.every_kth(size), judge.random(size)
         return Errors(size, *map(math.sqrt, squares))
 
     least = len(problem.strata or ())
     sizes = {math.ceil(report.size * fraction) for fraction in _FRACTIONS} - {report.size}
-    most = min(len(problem.points) - 1, max(report.size, _LARGEST_EXTRA_SIZE))
+    most = min(problem.sizes[-1] - 1, max(report.size, _LARGEST_EXTRA_SIZE))
     own = Errors(report.size, report.mmd, report.every_kth_mmd, report.random_mmd)
     return sorted([own, *(errors(size) for size in sorted(sizes) if least <= size <= most)])

@@ -51,11 +51,12 @@ class _Marginal:
 
 def draw(sample: Sample, choice: Choice, report: Report, curve: list[Errors]) -> Figure:
     marginals = _worst_marginals(sample, choice[0], report)
+    whose = "input" if sample.like is None else "target"
     panels: list[Callable[[Axes], None]] = [partial(_error_against_size, report, curve)]
     if len(marginals) > 1:
         pair = sorted(marginals, key=lambda marginal: marginal.report.kind == "category")[:2]
         pair.sort(key=lambda marginal: naturally(marginal.report.name))
-        panels.insert(0, partial(_points_over_density, pair[0], pair[1], choice[1]))
+        panels.insert(0, partial(_points_over_density, pair[0], pair[1], choice[1], whose))
     if len(report.columns) > len(marginals):
         panels.append(partial(_every_gap, report))
     per_row = min(len(marginals), _PER_ROW)
@@ -68,7 +69,7 @@ def draw(sample: Sample, choice: Choice, report: Report, curve: list[Errors]) ->
         _before_and_after(marginal, choice[1], bottom.add_subplot(n_rows, per_row, place))
     which = "" if len(marginals) == len(report.columns) else f" {len(marginals)} worst"
     bottom.suptitle(f"The{which} marginals, before and after")
-    keys = [Patch(color=_INPUT, label="input"), Line2D([], [], color=_CHOSEN, label="chosen rows")]
+    keys = [Patch(color=_INPUT, label=whose), Line2D([], [], color=_CHOSEN, label="chosen rows")]
     bottom.legend(handles=keys, loc="upper right", ncols=2, frameon=False, borderaxespad=0)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
@@ -99,14 +100,16 @@ def _positions(column: Column, report: ColumnReport, rows: Integers) -> Floats:
     return np.array([ranks.get(label, np.nan) for label in column.spellings])[column.codes[rows]]
 
 
-def _points_over_density(x: _Marginal, y: _Marginal, weights: Floats, axes: Axes) -> None:
+def _points_over_density(
+    x: _Marginal, y: _Marginal, weights: Floats, whose: str, axes: Axes
+) -> None:
     bins = [_edges(marginal, int(np.clip(len(x.before) ** 0.4, 10, 60))) for marginal in (x, y)]
     density = np.histogram2d(x.before, y.before, bins)[0]
     shading = PowerNorm(0.5, 0, 1.5 * max(density.max(), 1))
     axes.pcolormesh(*bins, density.T, cmap="Greys", norm=shading, rasterized=True)
     area = np.clip(2000 / len(weights), 2, 24) * np.minimum(abs(weights) * len(weights), 8)
     axes.scatter(x.after, y.after, area, _CHOSEN, linewidths=0, rasterized=len(weights) > 2000)
-    axes.set(title="Chosen rows over the input's density", xlim=x.limits, ylim=y.limits)
+    axes.set(title=f"Chosen rows over the {whose}'s density", xlim=x.limits, ylim=y.limits)
     _mark(axes, "x", x)
     _mark(axes, "y", y)
 

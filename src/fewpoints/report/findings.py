@@ -23,6 +23,7 @@ class Findings:
     relative_error: float
     exact: bool
     measure: Literal["MMD", "KSD"]
+    against: str
     source: str
     seed: int | None
     kernel: str

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fewpoints.kernels import Gaussian, Kernel
 from fewpoints.kernels.categories import is_balanced
 from fewpoints.report import advice, page, text
 from fewpoints.report.columns import compare_columns
+from fewpoints.report.coverage import about_coverage
 from fewpoints.report.findings import Findings
 from fewpoints.report.holdings import input_worth
 from fewpoints.samples import Sample
@@ -43,6 +45,21 @@ class Evidence:
     choice: Choice
     chains: Chains | None = None  # if they are known apart from the sample
 
+    @cached_property
+    def distribution(self) -> tuple[Points, Floats | None]:
+        """What the coreset stands for: encoded points, and their weights unless those are equal.
+
+        That is the target if one was given, or else the sample, as any scores reweight it. The
+        columns are those of ``problem.points``, in which `choice` numbers the chosen rows.
+        """
+        points, weights = self.problem.points, self.problem.sample_weight
+        if self.problem.goal.stein is not None and weights is None:  # a published method's
+            with Workers(self.problem.settings.n_jobs) as workers:
+                weights = debias(points, None, len(self.choice[0]), None, workers).weights
+        if self.sample.like is None or weights is None:
+            return points, weights
+        return points[len(self.sample.rows) :], weights[len(self.sample.rows) :]
+
 
 class Report(Findings):
     """How good a coreset is.
@@ -73,6 +90,8 @@ class Report(Findings):
     measure
         "KSD" after thinning with scores. Those errors then refer to the density itself, and the
         worth to the input as the scores reweight it.
+    against
+        What everything is measured against: "all rows", "the target" or "the density".
     source, seed, kernel, version
         What was thinned, and how. The seed is None unless it was a whole number.
     """
@@ -110,12 +129,16 @@ def assess(
     sample, choice = evidence.sample, evidence.choice
     size, chains = len(choice[0]), evidence.chains or Chains.of(sample.rows)
     columns, column_errors = compare_columns(sample, choice, workers)
-    warnings = advice.about_divergences(chains)
+    points, weights = evidence.distribution
+    warnings = []
+    if sample.like is not None:
+        chains, warnings = Chains.of(sample.like), about_coverage(evidence.problem, workers)
+    warnings += advice.about_divergences(chains)
     # Labels and blanks mark a table, whose order is no chain.
     is_chain = True if chains.members else False if sample.encoder.n_categories else None
     if isinstance(judge, Density):
-        draws = sample.points[:, sample.schema.values]
-        weights = debias(sample.points, sample.weights, size, None, workers).weights
+        assert weights is not None
+        draws, against = points[:, sample.schema.values], "the density"
         probes = _probes_on_reweighted(draws, weights, choice, rng)
         errors = probes.of_columns() | probes.joint(workers, rng)
         smooth = Gaussian().fitted_to(draws)
@@ -123,11 +146,11 @@ def assess(
     else:
         probes = Probes.of(sample.points, sample.schema.is_category, *judge.beside(choice), rng)
         errors = by_quantity(column_errors) | probes.joint(workers, rng)
-        order = chains.in_turn()
-        points = sample.points if isinstance(order, slice) else sample.points[order]
-        shares = None if sample.weights is None else sample.weights[order]
+        order, against = chains.in_turn(), "all rows" if sample.like is None else "the target"
+        points = points if isinstance(order, slice) else points[order]
+        shares = None if weights is None else weights[order]
         held = input_worth(points, shares, kernel, judge.n_originals, is_chain, workers)
-        if _is_as_drawn(sample, chains):
+        if sample.like is None and _is_as_drawn(sample, chains):
             warnings += advice.about_convergence(sample, chains, workers)
         warnings += advice.about_chosen_rows(errors, columns, size, is_balanced(kernel))
 
@@ -147,6 +170,7 @@ def assess(
         relative_error=math.sqrt(own / variance) if variance else 0.0,
         exact=judge.is_exact,
         measure="KSD" if isinstance(judge, Density) else "MMD",
+        against=against,
         source=origin.source,
         seed=origin.seed,
         kernel=repr(kernel),

@@ -42,9 +42,8 @@ def kept(report: Findings) -> str:
 
 
 def measure(report: Findings) -> str:
-    reference = "all rows" if report.measure == "MMD" else "the density"
     accuracy = "exact" if report.exact else "estimated"
-    return f"The kernel's own error against {reference} ({report.measure}, {accuracy})"
+    return f"The kernel's own error against {report.against} ({report.measure}, {accuracy})"
 
 
 def errors(report: Findings) -> list[tuple[str, str, str]]:

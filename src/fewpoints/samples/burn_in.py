@@ -29,6 +29,17 @@ def without_burn_in(rows: Rows, burn_in: float) -> Rows:
     return KeptRows(rows, *Chains.of(rows).after(burn_in, len(rows)))
 
 
+def restored(rows: Rows, needed: Integers) -> tuple[Rows, Integers]:
+    """With any `needed` rows of the burn-in put back, in no chain, and their places."""
+    if rows is rows.whole or not len(needed):
+        return rows, needed[:0]
+    left, chains = rows.row_numbers(np.arange(len(rows))), Chains.of(rows)
+    both = np.union1d(left, needed)
+    members = {label: np.searchsorted(both, left[own]) for label, own in chains.members.items()}
+    rows = KeptRows(rows.whole, both, replace(chains, members=members))
+    return rows, rows.places(np.setdiff1d(needed, left))
+
+
 def refuse_if_nested(is_nested: bool) -> None:
     if is_nested:
         raise ValueError(

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from numbers import Integral, Real
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewpoints.arrays import Floats, Points, Seed, first_non_finite
+from fewpoints.arrays import Floats, Integers, Points, Seed, first_non_finite
 from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, require_memory
 from fewpoints.samples.conversion import plain_array
 
@@ -92,6 +92,21 @@ def _one_for_each_row(weights: ArrayLike, n_rows: int, name: str) -> Floats:
     if values.shape != (n_rows,):
         raise ValueError(f"{name} has shape {values.shape}; give one for each of {n_rows} rows.")
     return as_points(values, name)[:, 0].astype(np.float64)
+
+
+def as_row_numbers(rows: Any, n_rows: int, name: str) -> Integers:
+    """From whole numbers that count from 0, or from a flag for each row."""
+    values = np.atleast_1d(plain_array(sorted(rows) if isinstance(rows, Set) else rows))
+    if values.dtype == bool and values.shape == (n_rows,):
+        return np.flatnonzero(values)
+    if values.ndim > 1 or (values.size and values.dtype.kind not in "iu"):
+        raise TypeError(
+            f"{name} holds {values.dtype} values in shape {values.shape}; give whole row numbers, "
+            f"such as core.indices, or True or False for each of {n_rows:,} rows."
+        )
+    for row in values[(values < 0) | (values >= n_rows)][:1]:
+        raise ValueError(f"{name} names row {row}; the sample's rows are 0 to {n_rows - 1}.")
+    return values.astype(np.int64)
 
 
 def as_count(value: object, name: str, least: float = 0) -> int:

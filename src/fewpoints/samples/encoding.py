@@ -132,7 +132,14 @@ class Encoder:
 
     def read(self, rows: Rows, name: str) -> Column:
         """One column as the kind that it is encoded as, with its blanks and labels."""
-        column = rows.column(name)
+        return self._as_encoded(rows.column(name), name)
+
+    def read_all(self, rows: Rows) -> list[Column]:
+        """The same for each of `names`, in rows that may call them otherwise."""
+        own = self._names_in(rows)
+        return [self._as_encoded(rows.column(own[name]), name) for name in self.names]
+
+    def _as_encoded(self, column: Column, name: str) -> Column:
         return column.as_labels() if name in self.categorical else self._numbers(column, name)
 
     def _numbers(self, column: Column, name: str) -> Numbers:
@@ -170,11 +177,19 @@ def encode_pair(
         same_columns(*(np.empty((0, len(rows.names))) for rows in (x, y)))
     x, y = _named_like(x, y), _named_like(y, x)
     other, first = sorted([y, x], key=lambda rows: (rows.has_names, len(rows)))
-    encoder = Encoder.fit(first, selection, reserved=reserved)
-    if _differ_in_blanks(encoder, selection.of(first, reserved), other):
-        encoder = Encoder.fit(first, selection, reserved=reserved, more_to_come=True)
+    encoder = encoder_for_both(first, other, selection, reserved)
     left, right = (encoder.encode(a, n_jobs=n_jobs, beside=b) for a, b in [(x, y), (y, x)])
     return np.asarray(left), np.asarray(right), encoder.n_categories
+
+
+def encoder_for_both(
+    first: Rows, other: Rows, selection: Selection, reserved: Collection[str]
+) -> Encoder:
+    """The first sample's, with room for the other's blanks."""
+    encoder = Encoder.fit(first, selection, reserved=reserved)
+    if _differ_in_blanks(encoder, selection.of(first, reserved), other):
+        return Encoder.fit(first, selection, reserved=reserved, more_to_come=True)
+    return encoder
 
 
 def _differ_in_blanks(encoder: Encoder, names: list[str], other: Rows) -> bool:

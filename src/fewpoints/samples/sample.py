@@ -26,6 +26,10 @@ class Sample:
     encoder: Encoder
     targets: Rows | None = None
     target_encoder: Encoder | None = None
+    like: Rows | None = (
+        None  # a target, whose points follow the others and hold all the weight
+    )
+    candidates: Integers | None = None  # with a target, the rows that may be chosen
 
     @classmethod
     def of(
@@ -72,6 +76,8 @@ class Sample:
         for table in [self.points, *([] if self.weights is None else [self.weights[:, None]])]:
             for _, chunk in float_chunks(table):
                 digest.update((chunk + 0.0).astype("<f8", copy=False).tobytes())
+        if self.candidates is not None:
+            digest.update(self.candidates.astype("<i8").tobytes())
         return digest.hexdigest()
 
     def gradients(self, scores: Any, n_jobs: int | None = None) -> Points:

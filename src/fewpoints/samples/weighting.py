@@ -1,6 +1,6 @@
 """A sample's weights: those that the caller gave, or else those that the sample itself shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ class Weights:
     log_scale: float = 0.0
     columns: tuple[str, ...] = ()  # that they were read from
     are_own: bool = False  # found in the sample, and not asked for
+    is_log: bool = False  # as they were given
 
     @classmethod
     def of(cls, rows: Rows, sample_weight: Any = None, log_weight: Any = None) -> Self:
@@ -40,8 +41,15 @@ class Weights:
         if is_log:
             values, log_scale = _exponentiated(values, len(rows))
         if np.shape(values) == (len(rows),) and not np.any(on_host(values)):
-            return cls(np.zeros(len(rows)), 0.0, tuple(columns), are_own)
-        return cls(as_sample_weight(values, len(rows)), log_scale, tuple(columns), are_own)
+            return cls(np.zeros(len(rows)), 0.0, tuple(columns), are_own, is_log)
+        return cls(as_sample_weight(values, len(rows)), log_scale, tuple(columns), are_own, is_log)
+
+    def without(self, places: Integers, n_rows: int) -> Self:
+        if not len(places):
+            return self
+        values = np.ones(n_rows) if self.values is None else self.values.copy()
+        values[places] = 0
+        return replace(self, values=values)
 
     @property
     def notes(self) -> tuple[str, ...]:

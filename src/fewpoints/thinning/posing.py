@@ -5,7 +5,10 @@ from dataclasses import replace
 from fewpoints.kernels import fit_kernel, fit_split_kernel
 from fewpoints.kernels.stein import Stein
 from fewpoints.samples import Encoder, Sample, as_rows, as_size
-from fewpoints.samples.burn_in import without_burn_in
+from fewpoints.samples.burn_in import restored, without_burn_in
+from fewpoints.samples.checks import as_row_numbers
+from fewpoints.samples.likeness import with_target
+from fewpoints.samples.rows import Rows
 from fewpoints.samples.sample import named_in
 from fewpoints.samples.scores import join_scores, refuse_implausible_scores
 from fewpoints.samples.selection import are_names
@@ -21,16 +24,27 @@ from fewpoints.workers import Workers
 
 def pose(inputs: Inputs, settings: Settings, workers: Workers) -> tuple[Sample, Problem]:
     rows = as_rows(inputs.sample, "sample" if inputs.y is None else "X", settings.selection.group)
-    rows = without_burn_in(rows, settings.burn_in)
+    keep = as_row_numbers([] if inputs.keep is None else inputs.keep, len(rows.whole), "keep")
+    rows, burnt = restored(without_burn_in(rows, settings.burn_in), keep)
     weights = Weights.of(rows, inputs.sample_weight, inputs.log_weight)
     _check_method(inputs, weights, settings)
+    sample, problem = _posed(inputs, rows, weights.without(burnt, len(rows)), settings, workers)
+    return sample, replace(problem, kept=rows.places(keep), candidates=sample.candidates)
+
+
+def _posed(
+    inputs: Inputs, rows: Rows, weights: Weights, settings: Settings, workers: Workers
+) -> tuple[Sample, Problem]:
     targets = None if inputs.y is None else Targets.of(inputs.y, rows)
     reserved = targets.names if targets and targets.is_in_x else named_in(rows, inputs.scores)
     reserved = [*reserved, *weights.columns]
-    sample = Sample.of(
-        rows, weights.values, settings.selection, reserved=reserved, n_jobs=workers.count
-    )
-    size = as_size(settings.size, len(sample.points))
+    selection, n_jobs = settings.selection, workers.count
+    if inputs.target is None:
+        sample = Sample.of(rows, weights.values, selection, reserved=reserved, n_jobs=n_jobs)
+    else:
+        like = as_rows(inputs.target, "target", selection.group)
+        sample = with_target(rows, weights, like, inputs.target_weight, selection, reserved, n_jobs)
+    size = as_size(settings.size, len(rows))
     if targets is not None:
         return _for_a_loss(sample, targets, size, settings)
     if inputs.scores is not None:
@@ -77,6 +91,10 @@ def _check_method(inputs: Inputs, weights: Weights, settings: Settings) -> None:
     if weights.values is not None and method != "auto":
         cause = f", and this sample is weighted by {weights.source}" * weights.are_own
         raise ValueError(f'method="{method}" takes no sample_weight{cause}; use method="auto".')
+    if inputs.target is None and inputs.target_weight is not None:
+        raise ValueError("target_weight needs target, the sample that it weighs.")
+    if inputs.target is not None and has_scores:
+        raise ValueError("target and scores each say what the rows stand in for; give only one.")
     if method == "stein" and not has_scores:
         raise ValueError('method="stein" needs scores, the gradients of the log density.')
     if has_scores and method == "compress++":

@@ -35,6 +35,13 @@ class Problem:
     kept: Integers = field(default_factory=NO_ROWS.copy)  # rows that every coreset must hold
     candidates: Integers | None = None  # the rows to choose among, if not those that have weight
 
+    def __post_init__(self) -> None:
+        if self.settings.method != "auto" and (len(self.kept) or self.candidates is not None):
+            raise ValueError(
+                f'method="{self.settings.method}" can neither keep rows nor aim at a target; '
+                'use method="auto", with keep=core.indices to add to a coreset.'
+            )
+
     @property
     def sizes(self) -> range:
         """Those that a coreset can have."""
@@ -45,6 +52,11 @@ class Problem:
 
     def run(self, size: int, workers: Workers, rng: np.random.Generator) -> tuple[Integers, Floats]:
         """Ascending rows, and their weights."""
+        if size < len(self.kept):
+            raise ValueError(
+                f"size is {size}, and includes the {len(self.kept):,} kept rows; give that many "
+                "or more."
+            )
         if self.strata is not None:
             return self._by_stratum(self.strata, size, workers, rng)
         if self.settings.weights != "equal" and size > _MOST_WEIGHTS:

@@ -52,7 +52,7 @@ class Reference:
     ) -> None:
         self._points, self._kernel, self._workers = points, kernel, workers
         self._whole = Tally.of(points, weights, size, workers, rng)
-        self._is_weighted = weights is not None
+        self._has_weight = None if weights is None else weights > 0
         totals = np.bincount(self._whole.first, weights)
         self._rows = np.flatnonzero(totals > 0)
         self._shares, n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
@@ -70,9 +70,9 @@ class Reference:
     @property
     def n_originals(self) -> float:
         """The number of rows, if each were not copied. A common value, such as zero, is no copy."""
-        copies = np.bincount(self._whole.first)
-        scarce = copies[(copies > 0) & (copies <= _COMMON * len(self._points))]
-        return len(self._points) / (scarce.mean() if len(scarce) else 1)
+        copies = np.bincount(self._whole.first, self._has_weight)
+        scarce = copies[(copies > 0) & (copies <= _COMMON * copies.sum())]
+        return copies.sum() / (scarce.mean() if len(scarce) else 1)
 
     def beside(self, choice: Choice) -> tuple[Integers, Floats, Floats]:
         """Rows, with their shares in the sample and in the coreset."""
@@ -105,7 +105,7 @@ class Reference:
     def random(self, size: int) -> float:
         """The mean squared error of so many random rows."""
         n_rows = len(self._points)  # weighted rows are drawn with replacement
-        unspent = 1 if self._is_weighted else (n_rows - size) / max(n_rows - 1, 1)
+        unspent = 1 if self._has_weight is not None else (n_rows - size) / max(n_rows - 1, 1)
         return self.variance() / size * unspent
 
     def variance(self, choice: Choice | None = None) -> float:

@@ -92,7 +92,7 @@ def thin_steered(
     if not plan.swaps_all or not (is_own_target or len(offer.rows) <= plan.pool):
         offer = _tilted(offer, aim, rounding, goal, plan)
     # Swaps can mend a loose start, and gain from having many rows to choose from.
-    count = min(plan.pool, offer.room.sum()) / 2 if plan.swaps_all else 0
+    count = min(plan.pool, int(offer.room.sum())) / 2 if plan.swaps_all else 0
     expected = offer.levelled(max(count, plan.size)).expected()
     counts = resampled_counts(expected, plan.size, _FINENESS, rounding.rng)
     masses = Masses(offer.rows, counts, _FINENESS, 1)[np.flatnonzero(counts)]

@@ -88,6 +88,13 @@ def copies_before(ascending: Integers) -> Integers:
     return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)
 
 
+def places_among(ascending: Integers, rows: Integers) -> Integers:
+    """A place of its own for each of `rows`, so repeats get neighbouring ones."""
+    order, places = np.argsort(rows, kind="stable"), np.searchsorted(ascending, rows)
+    places[order] += copies_before(rows[order])
+    return places
+
+
 def whole_counts(
     weights: Floats, size: int, rng: np.random.Generator, first: Integers | None = None
 ) -> Integers:
