@@ -16,6 +16,10 @@ def refuse_stray_quotes(layout: TextLayout, lines: Lines) -> None:
     codes = np.frombuffer(lines.block, np.uint8)
     breaks = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
     long = lines[breaks[breaks.searchsorted(lines.starts)] < lines.ends - 2]
+    if len(long):  # Most cells of prose are cleared by having too few delimiters for two rows.
+        cuts = np.flatnonzero(codes == ord(layout.delimiter))
+        n_cuts = cuts.searchsorted(long.ends) - cuts.searchsorted(long.starts)
+        long = long[n_cuts >= 2 * (len(layout.names) - 1)]
     for number, line in zip(long.numbers, long, strict=True):
         if _are_rows(layout, inner := line.splitlines()):
             raise ValueError(

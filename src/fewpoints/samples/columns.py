@@ -70,9 +70,14 @@ class Labels:
     is_declared: bool = False
 
     @cached_property
-    def spellings(self) -> list[str]:
+    def texts(self) -> list[str]:
         """Each label as text, the same whichever library held it. A blank is empty."""
-        return [_standard(as_text(label)) for label in self.labels]
+        return [_as_text(label) for label in self.labels]
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """The texts, with one spelling for those that a reader takes for the same."""
+        return [_standard(text) for text in self.texts]
 
     @cached_property
     def distinct(self) -> tuple[list[str], Integers]:
@@ -127,7 +132,8 @@ class Labels:
     def _spelled(self) -> "SpelledLabels":
         from fewpoints.samples.labels import SpelledLabels  # Plain arrays need no PyArrow.
 
-        texts = [x.decode("latin-1") if isinstance(x, bytes) else as_text(x) for x in self.labels]
+        pairs = zip(self.labels, self.texts, strict=True)
+        texts = [raw.decode("latin-1") if isinstance(raw, bytes) else text for raw, text in pairs]
         return SpelledLabels(texts, self.codes)
 
 
@@ -157,13 +163,12 @@ def not_scalars(name: str) -> TypeError:
 
 
 def _standard(text: str) -> str:
-    """One spelling for labels that a reader takes for the same."""
     if not text.isascii():
         text = _NO_BREAK_SPACE.sub(" ", text)
     return text[1:] if text.startswith(_GUARDED_FORMULA) else _BOOLEANS.get(text, text)
 
 
-def as_text(label: object) -> str:
+def _as_text(label: object) -> str:
     if isinstance(label, str):
         return unicodedata.normalize("NFC", label.strip())
     text = str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats
 from fewpoints.samples.codes import stable_code
-from fewpoints.samples.columns import Column, Kind, Labels, as_text
+from fewpoints.samples.columns import Column, Kind, Labels
 from fewpoints.samples.rows import Rows
 
 
@@ -17,7 +17,7 @@ class _LabelsAsWritten(Labels):
 
     @cached_property
     def spellings(self) -> list[str]:
-        return [as_text(label) for label in self.labels]
+        return self.texts
 
     @cached_property
     def kind(self) -> Kind:
