@@ -3,7 +3,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
+import fewpoints as fp
 from fewpoints.files.origins import input_rows
 from fewpoints.files.reading import open_table
 
@@ -34,6 +36,30 @@ def test_rows_are_found_in_any_format_order_and_folder(command, source, output):
     chosen = getattr(pd, f"read_{output}")(f"chosen.{output}")
     expected = chosen.source_row - 1 + 35 * (chosen.source_file == files[0])
     assert found(f"chosen.{output}", Path(files[1]).absolute(), files[0]).tolist() == [*expected]
+
+
+def test_draws_are_found_from_netcdf_output(command):
+    draws = xr.Dataset({"x": (("chain", "draw"), FRAME.x.to_numpy().reshape(2, 30))})
+    draws.to_netcdf("fit.nc", engine="h5netcdf")
+    command("thin", "fit.nc", "-n", 12, "-qo", "chosen.nc")
+    chosen = xr.load_dataset("chosen.nc", engine="h5netcdf")
+    np.testing.assert_array_equal(FRAME.x[found("chosen.nc", "fit.nc")], chosen.x[0])
+    fp.thin(draws, 12).points.to_netcdf("fileless.nc", engine="h5netcdf")
+    with pytest.raises(ValueError, match="has no columns source_file"):
+        found("fileless.nc", "fit.nc")
+
+
+def test_draws_are_found_from_stan_output(command):
+    for file, part in {"a.csv": FRAME.x[:30], "b.csv": FRAME.x[30:]}.items():
+        rows = "".join(f"0,{value}\n" for value in part)
+        Path(file).write_text(f"# stan_version_major = 2\nlp__,x\n{rows}")
+    command("thin", "a.csv", "b.csv", "-n", 12, "-qo", "chosen.stan.csv")
+    chosen = pd.read_csv("chosen.stan.csv", comment="#")
+    np.testing.assert_allclose(FRAME.x[found("chosen.stan.csv", "a.csv", "b.csv")], chosen.x)
+    with pytest.raises(ValueError, match="in column 'x'"):
+        found("chosen.stan.csv", "b.csv", "a.csv")
+    with pytest.raises(ValueError, match="rows from file 2"):
+        found("chosen.stan.csv", "a.csv")
 
 
 @pytest.mark.parametrize(

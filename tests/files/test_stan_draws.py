@@ -106,8 +106,8 @@ def test_the_command_writes_stan_files_only_from_stan_files(capsys):
 def test_stan_generates_quantities_from_the_chosen_draws(tmp_path):
     (tmp_path / "model.stan").write_text(PROGRAM)
     model = CmdStanModel(stan_file="model.stan", cpp_options={"O": 0})
-    fit = model.sample(chains=2, iter_sampling=200, save_warmup=True, seed=1, show_progress=False)
-    for draws in fit.stan_variables(), fit.draws_pd(), fit.draws_xr():
+    fit = model.sample(chains=2, iter_sampling=200, save_warmup=True, sig_figs=12, seed=1)
+    for draws in fit, fit.stan_variables(), fit.draws_pd(), fit.draws_xr():
         core = fp.thin(draws, 20, columns=["mu", "z"], rng=0)
         generated = model.generate_quantities({}, core.to_stan_csv("chosen.csv"))
         expected = fit.stan_variable("echo")[core.indices]

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import fewpoints as fp
 from fewpoints.samples import concatenate, take
@@ -154,6 +156,14 @@ def assert_draws_are_from(points, source):
         for place in range(points.sizes["draw"]):
             draw = source[name].sel({dim: along[place].item() for dim, along in origins.items()})
             np.testing.assert_array_equal(points[name][0, place], draw)
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.permutations(["chain", "draw", "site"]), st.lists(st.integers(0, 299), min_size=1))
+def test_draws_are_cut_in_any_order_from_any_layout(dims, rows):
+    points = take(take(dataset().transpose(*dims), np.array(rows)), np.arange(len(rows))[::-1])
+    np.testing.assert_array_equal(points["theta"][0], VALUES.reshape(-1, 3)[rows[::-1], 1:])
+    assert_draws_are_from(points, dataset())
 
 
 def test_a_repeated_draw_gets_a_number_of_its_own():

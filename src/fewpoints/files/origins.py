@@ -8,11 +8,13 @@ import pyarrow as pa
 
 from fewpoints.arrays import Integers
 from fewpoints.files.source import Source
+from fewpoints.files.stan_draws import ADDED_TO_STAN
 from fewpoints.files.table import Table
 from fewpoints.files.writing import _spelled_out as spelled_out
 from fewpoints.names import added_earlier
 from fewpoints.samples.buffers import numpy_floats
 from fewpoints.samples.cells import CellType, spelled, values_of
+from fewpoints.samples.one_chain import ORIGINS, RUN
 from fewpoints.samples.spelling import MISSING
 
 _DIGITS = 1e-6  # the relative change that float32, or another program's rounding, may make
@@ -25,7 +27,9 @@ def input_rows(chosen: Table, table: Table) -> Integers:
     """
     label = chosen.sources[0].label
     added = sorted(added_earlier(chosen.names), key=chosen.names.index)
-    if not added:
+    is_stan = set(ADDED_TO_STAN) <= set(chosen.names)
+    added = list(ADDED_TO_STAN) if is_stan else added
+    if not added or not added[-3].startswith("source_file"):
         raise ValueError(
             f"{label} has no columns source_file, source_row and weight; give a table that "
             "`fewpoints thin` wrote."
@@ -33,6 +37,9 @@ def input_rows(chosen: Table, table: Table) -> Integers:
     file_column, row_column = added[-3:-1]
     everyone = np.arange(len(chosen))
     files = np.array(_cells(chosen, everyone, [file_column])[file_column], str)
+    if is_stan:  # which holds each file's place among the inputs
+        labels = {str(place): source.label for place, source in enumerate(table.sources, 1)}
+        files = np.array([labels.get(file, f"file {file}") for file in files])
     numbers = chosen.numbers([row_column])[:, 0]
     rows, lengths = np.empty(len(chosen), np.int64), table.lengths()
     for file in np.unique(files).tolist():
@@ -47,7 +54,8 @@ def input_rows(chosen: Table, table: Table) -> Integers:
             )
         rows[own] = sum(lengths[:place]) + within
 
-    names = [name for name in table.names if name in chosen.names and name not in added[-3:]]
+    rewritten = [*added[-3:], *(RUN if ORIGINS[0] in chosen.names else ())]
+    names = [name for name in table.names if name in chosen.names and name not in rewritten]
     before, now = _cells(chosen, everyone, names), _cells(table, rows, names)
     for name in names:
         if len(changed := _changed(before[name], now[name])):

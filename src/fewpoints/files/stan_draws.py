@@ -53,7 +53,7 @@ def stan_csv(columns: Mapping[str, Sequence[Any]]) -> bytes:
         "model": _MODEL,
         "method": "sample",
         "num_samples": n_draws,
-        "num_warmup": 0,
+        "num_warmup": 1000,  # Stan's default, which fixed_param ignores; CmdStanPy 1 refuses 0
         "save_warmup": "false",
         "thin": 1,
         "algorithm": "fixed_param",
