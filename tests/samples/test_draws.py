@@ -158,7 +158,7 @@ def assert_draws_are_from(points, source):
             np.testing.assert_array_equal(points[name][0, place], draw)
 
 
-@settings(max_examples=15, derandomize=True, deadline=None)
+@settings(max_examples=15)
 @given(st.permutations(["chain", "draw", "site"]), st.lists(st.integers(0, 299), min_size=1))
 def test_draws_are_cut_in_any_order_from_any_layout(dims, rows):
     points = take(take(dataset().transpose(*dims), np.array(rows)), np.arange(len(rows))[::-1])
