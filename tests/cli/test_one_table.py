@@ -30,6 +30,8 @@ READ_AS = {
     "dates with month names": (np.where(CHANCE < 0.1, "NA", LOCAL.strftime("%d-%b-%Y")), "time"),
     "booleans as text": (RNG.choice(["true", "TRUE", "false"], N), "category"),
     "no-break spaces": (RNG.choice(["a b", "a\u00a0b", "c"], N), "category"),
+    "nothing": (np.full(N, None), None),
+    "nothing but NA": (np.full(N, "NA"), None),
     "codes and words": (np.where(CHANCE < 0.4, "other", CODES), "category"),
     "words after codes": (np.where(IS_LATE, "other", CODES), "category"),
     "words that start late": (np.where(IS_LATE, np.char.add("x", CODES), None), "category"),

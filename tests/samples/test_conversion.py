@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import sparse
 
 import fewpoints as fp
@@ -92,6 +93,12 @@ def test_series_in_the_same_order_are_paired():
         assert chosen(in_parts(FRAME), weights) == chosen(in_parts(FRAME), W)
 
 
+def test_weights_with_named_axes_may_have_the_draws_first():
+    chains, weights = X.reshape(2, 30, 2), xr.DataArray(W.reshape(2, 30), dims=("chain", "draw"))
+    cores = (fp.thin(chains, 5, sample_weight=w, rng=0) for w in (W, weights, weights.T))
+    assert len({tuple(core.indices) for core in cores}) == 1
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_names_that_read_alike_are_refused(route):
     with pytest.raises(ValueError, match="2 columns named '1'"):
@@ -112,6 +119,11 @@ def test_names_that_read_alike_are_refused(route):
 )
 def test_sparse_input_is_read_as_dense(route, convert):
     assert ROUTES[route](convert(X.clip(0))) == ROUTES[route](X.clip(0))
+
+
+def test_sparse_partitions_are_read_as_dense():
+    dense = da.from_array(X.clip(0), (30, 2))
+    assert ROUTES["thin"](dense.map_blocks(sparse.csr_matrix)) == ROUTES["thin"](dense)
 
 
 def test_a_sparse_matrix_too_large_to_fill_in_is_named():

@@ -85,7 +85,7 @@ def test_versions_are_not_dates():
 
 
 @pytest.mark.usefixtures("small_buffers")
-@pytest.mark.parametrize("route", [streamed])
+@pytest.mark.parametrize("route", [streamed, on_dask])
 class TestLaterBuffersAreReadLikeTheFirst:
     def test_codes_whose_words_grow_rare(self, route):
         rows = np.arange(1200)
@@ -105,6 +105,7 @@ class TestLaterBuffersAreReadLikeTheFirst:
 
     def test_a_column_that_is_long_blank(self, route):
         assert route(table(np.where(np.arange(1200) < 700, np.nan, -X))).columns == ["x", "y"]
+        assert route(table(np.full(1200, np.nan))).columns == ["x"]
 
 
 @pytest.mark.usefixtures("small_buffers")
@@ -117,3 +118,4 @@ def test_a_merged_stream_keeps_the_other_ones_categories():
 def test_a_column_that_is_blank_in_one_sample_is_compared():
     blank, filled = table(np.full(60, np.nan)), table(-X[:50])
     assert fp.mmd(blank, filled) > 5 * fp.mmd(blank, filled, columns="x")
+    assert fp.mmd(blank, blank[:50]) == fp.mmd(blank, blank[:50], columns="x")

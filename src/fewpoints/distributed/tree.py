@@ -13,9 +13,10 @@ from fewpoints.arrays import Seed, spans
 from fewpoints.coreset import Coreset
 from fewpoints.distributed.partitions import aligned, count_rows, load_dask, partitions
 from fewpoints.samples import as_generator, as_size
-from fewpoints.samples.encoding import Encoder
+from fewpoints.samples.conversion import plain_array
+from fewpoints.samples.encoding import Encoder, decisions
 from fewpoints.samples.kinds import as_rows
-from fewpoints.samples.selection import are_names
+from fewpoints.samples.selection import Decisions, Selection, are_names
 from fewpoints.samples.targets import Targets
 from fewpoints.samples.weighting import Weights
 from fewpoints.settings import Inputs, Settings
@@ -32,6 +33,7 @@ def summarise(
     weights: Sequence[Any],
     rng: np.random.Generator,
     log_weights: Sequence[Any] | None = None,
+    decided: Any = (),
 ) -> Summary:
     """One summary of delayed partitions, on Dask's current scheduler.
 
@@ -44,7 +46,7 @@ def summarise(
         return delayed(partial(function, summariser, (seed, *place)))
 
     leaves = zip(parts, targets, weights, log_weights or [None] * len(parts), strict=True)
-    nodes = [task(_leaf, 0, i)(*leaf) for i, leaf in enumerate(leaves)]
+    nodes = [task(_leaf, 0, i)(decided, *leaf) for i, leaf in enumerate(leaves)]
     while len(nodes) > 1:
         nodes = [task(_merge, len(nodes), s.start)(*nodes[s]) for s in spans(len(nodes), _FAN_IN)]
     if not nodes or (summary := nodes[0].compute()) is None:
@@ -86,8 +88,19 @@ def thin_collection(inputs: Inputs, settings: Settings, seed: Seed) -> Coreset:
     if inputs.sample_weight is not False:
         weights = aligned(inputs.sample_weight, data, "sample_weight")
     log_weights = aligned(inputs.log_weight, data, "log_weight")
-    summary = summarise(settings, parts, targets, weights, rng, log_weights)
+    decided = ()
+    if hasattr(data, "columns"):
+        decided = load_dask().delayed(partial(_judged, settings.selection))(parts[0])
+    summary = summarise(settings, parts, targets, weights, rng, log_weights, decided)
     return _finish(settings, summary, rng).noting(seed, "a Dask collection")
+
+
+def _judged(selection: Selection, first: Any) -> Decisions:
+    """As in a stream, the first rows settle which columns are categories and how dates read."""
+    if not len(first):
+        return ()
+    rows = as_rows(first, "partition 0")
+    return decisions(rows, selection.of(rows))
 
 
 def _finish(settings: Settings, summary: Summary, rng: np.random.Generator) -> Coreset:
@@ -96,9 +109,14 @@ def _finish(settings: Settings, summary: Summary, rng: np.random.Generator) -> C
 
 
 def _leaf(
-    summariser: Summariser, seed: tuple[int, ...], part: Any, y: Any, *given_weights: Any
+    summariser: Summariser,
+    seed: tuple[int, ...],
+    decided: Decisions,
+    part: Any,
+    y: Any,
+    *given_weights: Any,
 ) -> Summary | None:
-    if hasattr(part, "__len__") and not len(part):
+    if getattr(part, "shape", (1,))[0] == 0:
         return None
     rows = as_rows(part, f"partition {seed[-1]}")
     weights = Weights.of(rows, *given_weights)
@@ -106,19 +124,19 @@ def _leaf(
     if y is not None:
         given = Targets.of(y, rows)
         reserved += given.names if given.is_in_x else ()
-        y = np.asarray(given.take(np.arange(len(rows))) if are_names(y) else y)
+        y = plain_array(given.take(np.arange(len(rows))) if are_names(y) else y)
         if len(y) != len(rows):
             raise ValueError(f"y has {len(y)} rows in {rows.label}, where X has {len(rows)}.")
-    names = (
-        Encoder.fit(rows, summariser.settings.selection, reserved=reserved).names
-        if rows.has_names
-        else None
-    )
+    names = None
+    if rows.has_names:
+        selection = replace(summariser.settings.selection, decided=decided)
+        encoder = Encoder.fit(rows, selection, reserved=reserved, more_to_come=True)
+        names, decided = encoder.names, encoder.decided
     values = np.ones(len(rows)) if weights.values is None else weights.values
     whole = Summary(
         rows, np.arange(len(rows)), values, len(rows), y, names, weights.log_scale, weights.notes
     )
-    return _condensed(summariser, seed, whole)
+    return _condensed(summariser, seed, replace(whole, decided=decided))
 
 
 def _merge(

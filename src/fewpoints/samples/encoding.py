@@ -49,6 +49,8 @@ class Encoder:
         if not rows.has_names:
             return cls(names, by_position=len(names) == len(rows.names), group=selection.group)
         decided = dict(selection.decided)
+        if not more_to_come:
+            names = tuple(n for n in names if n in decided or not rows.is_blank(n)) or names
         found = decisions(rows, set(names).difference(decided))
         encoder = cls(names, group=selection.group).knowing(selection.decided + found)
         if not rows.is_table:

@@ -26,9 +26,7 @@ class Sample:
     encoder: Encoder
     targets: Rows | None = None
     target_encoder: Encoder | None = None
-    like: Rows | None = (
-        None  # a target, whose points follow the others and hold all the weight
-    )
+    like: Rows | None = None  # a target, whose points follow the others and hold all the weight
     candidates: Integers | None = None  # with a target, the rows that may be chosen
 
     @classmethod
@@ -113,7 +111,8 @@ def weights_in(rows: Rows, weights: Any, argument: str) -> tuple[Any, list[str]]
         return None, []
     if not isinstance(weights, str):
         check_same_order(rows.native, weights, argument)
-        values = plain_array(weights)
+        is_transposed = getattr(weights, "dims", None) == ("draw", "chain")
+        values = plain_array(weights.T if is_transposed else weights)
         return values.ravel() if values.ndim == 2 else values, []  # chain x draw
     names = named(weights, rows)
     if len(names) > 1:
