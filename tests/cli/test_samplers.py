@@ -165,6 +165,20 @@ def test_an_ordinary_tables_columns_are_data(thin):
     assert fp.thin(frame, 5).columns == names
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "#\u00a0weight\u00a0minuslogpost rate shift",
+        "WEIGHT LogL rate shift",
+        "weights logL rate shift",  # anesthetic's
+    ],
+)
+def test_other_spellings_of_a_header(thin, header):
+    rows = np.loadtxt(CASES / "getdist_1.txt")
+    np.savetxt("in.txt", rows, header=header, comments="", encoding="utf-8")
+    assert_matches(thin("in.txt", "-q")[0], rows[:, 2:], rows[:, 0])
+
+
 def test_weights_are_ignored_only_when_asked(thin, refusal):
     draws, weights = draws_and_weights(name := "ultranest_weighted_post.txt")
     assert_matches(thin(CASES / name, "-q", "--exclude", "weight")[0], draws, weights)

@@ -98,9 +98,8 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
             f"Give --skip {start} to leave it out, or check --delimiter."
         )
     # numpy.savetxt writes its header as a comment.
-    comment = (
-        split_line(lines[start - 1].lstrip("# "), delimiter) if start > (hints.skip or 0) else []
-    )
+    above = lines[start - 1].replace("\u00a0", " ").lstrip("# ")
+    comment = split_line(above, delimiter) if start > (hints.skip or 0) else []
     named = hints.header is None and len(set(comment)) == len(comment) == width
     names = tidy_names(comment) if named else positional_names(width)
     return TextLayout(names, start, delimiter, hints.decimal or _find_decimal(body))

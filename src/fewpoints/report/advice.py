@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fewpoints.workers import Workers
 _MOST_R_HAT = 1.05
 _FALSE_ALARMS = 1e-3  # the chance that random rows would put any column past its bound
 _FAR_WORSE = 2.0  # times random rows' squared error, which chance alone seldom gives
-_WEIGHT = re.compile(r"(?i)(?P<log>log_?|ln_?)?((sample|importance)_?)?(weights?|wt)")
+_WEIGHT = re.compile(r"(?i)\.?(?P<log>log|ln)?[_ ]?(sample|importance)?[_ ]?(weights?|wt)")
 
 
 def about_possible_weights(names: list[str]) -> list[str]:
@@ -24,7 +25,7 @@ def about_possible_weights(names: list[str]) -> list[str]:
         name, option = found[0], "log_weight" if found["log"] else "sample_weight"
         return [
             f"Column {name!r} was taken for a value. If it weights the rows, give "
-            f"{option}={name!r} (--{option.replace('_', '-')} {name})."
+            f"{option}={name!r} (--{option.replace('_', '-')} {shlex.quote(name)})."
         ]
     return []
 

@@ -51,6 +51,13 @@ CONVENTIONS = (
     ),
     Convention("UltraNest", starts=("weight", "logl"), weight="weight", is_nested=True),
     Convention("nested_fit", starts=("weight", "lnlikelihood"), weight="weight", is_nested=True),
+    Convention(
+        "anesthetic",
+        starts=("weights",),
+        has=("logL",),
+        weight="weights",
+        also="logL_birth|nlive|logP|minuslogprior.*|chi2(_.*)?",
+    ),
     Convention("R's posterior", has=(r"\.log_weight",), weight=r"\.log_weight", is_log=True),
     Convention("MrBayes", starts=("Gen", "LnL|lnLike"), also="LnPr|lnPrior", is_chain=True),
     Convention(
