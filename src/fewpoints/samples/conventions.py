@@ -39,9 +39,9 @@ class Convention:
 CONVENTIONS = (
     Convention(
         "Cobaya",
-        has=("weight", "minuslogpost", "minuslogprior"),
+        has=("weight", "minuslogpost", "minuslogprior|chi2__.+"),
         weight="weight",
-        also="minuslogprior__.*|chi2(__.*)?",
+        also="minuslogprior__.*|chi2",
         is_chain=True,
     ),
     # CosmoMC, MontePython, PolyChord and MultiNest write the same. The files have no header, so
