@@ -21,7 +21,7 @@ from fewpoints.stored import read_archive
 from fewpoints.streaming import Stream
 from fewpoints.workers import Workers
 
-_MAPPED_VALUES_AT_ONCE = 2**20
+_MAPPED_VALUES_AT_ONCE = 2**18
 
 
 def thin(

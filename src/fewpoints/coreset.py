@@ -19,7 +19,7 @@ from fewpoints.samples import Sample, as_count, as_generator, as_rows
 from fewpoints.samples.chains import Chains
 from fewpoints.samples.format_2 import read_as_in_format_2
 from fewpoints.samples.selection import Selection, are_names
-from fewpoints.samples.tensors import device_for
+from fewpoints.samples.tensors import device_for, plain_weights, weights_beside
 from fewpoints.samples.weighting import Weights, take_weighted
 from fewpoints.settings import Inputs, Settings
 from fewpoints.stored import Savable, without_unused_labels
@@ -56,7 +56,7 @@ class Coreset(Savable):
     indices
         Ascending row numbers. Chains are numbered end to end.
     weights
-        One for each index, summing to 1.
+        One for each index, summing to 1. If `points` is a tensor, so are they, on its device.
     points
         The chosen rows, in the sample's own type. A sampler's column of weights holds the new ones.
         An ArviZ result is one chain, with each draw's origin and weight as coordinates.
@@ -142,7 +142,7 @@ class Coreset(Savable):
             settings = problem.settings
         rng = np.random.default_rng(self._seed)
         with Workers(settings.n_jobs, settings.progress) as workers:
-            return balanced_order(points, self.weights, kernel, first, workers, rng)
+            return balanced_order(points, plain_weights(self.weights), kernel, first, workers, rng)
 
     @property
     def kept(self) -> Integers:
@@ -208,7 +208,7 @@ class Coreset(Savable):
         """
         from fewpoints.files.stan_draws import write_stan_draws
 
-        write_stan_draws(Path(path), self.points, self.indices, self.weights)
+        write_stan_draws(Path(path), self.points, self.indices, plain_weights(self.weights))
         return [os.fspath(path)]
 
     def with_sample(
@@ -247,7 +247,7 @@ class Coreset(Savable):
                 f"This is not the sample of {self.n_rows:,} rows that these were chosen from, or "
                 "its values, order or weights have changed; give that one, or thin again."
             )
-        choice = data.rows.places(self.indices), self.weights
+        choice = data.rows.places(self.indices), plain_weights(self.weights)
         return replace(self, _evidence=Evidence(data, problem, choice))
 
     # The rest is for the routes and the stored format.
@@ -326,15 +326,17 @@ class Coreset(Savable):
 def as_target(target: Any, weights: Any) -> dict[str, Any]:
     """The arguments for a target, which may be a coreset."""
     if isinstance(target, Coreset):
-        target, weights = target.points, target.weights if weights is None else weights
+        weights = plain_weights(target.weights) if weights is None else weights
+        target = target.points
     return {"target": target, "target_weight": weights}
 
 
 def _chosen(sample: Sample, choice: Choice) -> dict[str, Any]:
+    points = take_weighted(sample.rows, *choice)
     return {
         "indices": sample.rows.row_numbers(choice[0]),
-        "weights": choice[1],
-        "points": take_weighted(sample.rows, *choice),
+        "weights": weights_beside(points, choice[1]),
+        "points": points,
         "targets": sample.take_targets(choice[0]),
     }
 

@@ -48,6 +48,7 @@ def test_cpu_tensors_come_back_as_tensors():
     x = torch.tensor(X, dtype=torch.bfloat16, requires_grad=True).reshape(3, 50, 2)
     core = fp.thin(x, 5, rng=0)
     assert torch.equal(core.points, x.flatten(0, 1)[core.indices])
+    torch.testing.assert_close(core.weights @ core.points, core.points.mean(dim=0))
 
 
 def test_a_missing_device_is_refused(triton_device):
