@@ -40,3 +40,8 @@ def test_the_reference_lists_all_that_is_public():
     if find_spec("torch"):
         public |= set(import_module("fewpoints.torch").__all__)
     assert public - listed == {"thin"}  # which heads the page
+
+
+def test_nothing_tells_users_to_install_this_package_from_an_index():
+    for path in [*PAGES, *(ROOT / "src").rglob("*.py"), *(ROOT / "examples").glob("*.py")]:
+        assert not re.search(r"pip install \W*fewpoints", path.read_text(encoding="utf-8")), path
