@@ -2,6 +2,7 @@
 
 from fewpoints.arrays import Seed
 from fewpoints.coreset import Coreset
+from fewpoints.pools import repeatable
 from fewpoints.samples import as_generator, as_size
 from fewpoints.samples.tensors import device_for
 from fewpoints.settings import Inputs, Settings
@@ -10,6 +11,7 @@ from fewpoints.thinning.tolerance import thin_to_tolerance
 from fewpoints.workers import Workers
 
 
+@repeatable
 def thin_in_memory(inputs: Inputs, settings: Settings, seed: Seed) -> Coreset:
     rng, device = as_generator(seed), device_for(settings.device, inputs.sample)
     with Workers(settings.n_jobs, settings.progress, device) as workers:

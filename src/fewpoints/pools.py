@@ -67,3 +67,6 @@ def _arrow() -> _ByName:
 
 
 BLAS, ARROW = Pools(lambda: _blas_among(len(sys.modules))), Pools(_arrow)
+
+# A decorator for work that must not depend on `n_jobs`. How BLAS rounds depends on its threads.
+repeatable = BLAS.held_to(1)

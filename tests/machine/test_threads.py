@@ -51,6 +51,15 @@ def test_one_job_means_one_thread_and_then_the_callers_again(call):
     assert (seen, pool_sizes()) == ({1}, {3})
 
 
+def test_optimised_weights_do_not_depend_on_the_threads():
+    grid = np.indices((7, 7, 7, 7)).reshape(4, -1).T  # Its ties bring out any change in rounding.
+    one, three = (
+        fp.thin(grid, 200, kernel="gaussian", weights="simplex", n_jobs=n, rng=0) for n in (1, 3)
+    )
+    np.testing.assert_array_equal(one.indices, three.indices)
+    np.testing.assert_array_equal(one.weights, three.weights)
+
+
 def test_overlapping_calls_hold_the_least_count_and_never_raise_it():
     many, two, one = Workers(8), Workers(2), Workers(1)
     steps = [many.__enter__, one.__enter__, two.__enter__, one.__exit__, many.__exit__]

@@ -9,6 +9,7 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points, Seed
 from fewpoints.coreset import Coreset
 from fewpoints.in_memory import thin_in_memory
+from fewpoints.pools import repeatable
 from fewpoints.samples import as_count
 from fewpoints.samples.draws import as_taken
 from fewpoints.samples.kinds import concatenate, take
@@ -89,6 +90,7 @@ class Summariser:
         is_sorted = (np.diff(whole.indices) > 0).all()
         return whole if is_sorted else self._cut(whole, np.argsort(whole.indices, kind="stable"))
 
+    @repeatable
     def condensed(
         self, summary: Summary, most: int, workers: Workers, rng: np.random.Generator
     ) -> Summary:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.kernels import Kernel
+from fewpoints.pools import repeatable
 from fewpoints.samples.schema import Schema
 from fewpoints.settings import Settings
 from fewpoints.thinning.auto import thin_auto
@@ -50,6 +51,7 @@ class Problem:
         least = max(len(self.kept) + unrepresented, 1)
         return range(least, max(n_rows, least) + 1)
 
+    @repeatable
     def run(self, size: int, workers: Workers, rng: np.random.Generator) -> tuple[Integers, Floats]:
         """Ascending rows, and their weights."""
         if size < len(self.kept):
