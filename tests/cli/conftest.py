@@ -25,8 +25,16 @@ def command(capsys):
 
 @pytest.fixture
 def thinned(command):
-    """The rows that `fewpoints thin` prints."""
-    return lambda *flags: list(csv.DictReader(io.StringIO(command("thin", "-q", *flags).out)))
+    """The rows that `fewpoints thin` prints, sorted back into the input's order."""
+
+    def origin(row):
+        *_, file, number, _ = row.values()
+        return file, int(number)
+
+    def thinned(*flags):
+        return sorted(csv.DictReader(io.StringIO(command("thin", "-q", *flags).out)), key=origin)
+
+    return thinned
 
 
 @pytest.fixture

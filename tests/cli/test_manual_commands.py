@@ -32,6 +32,8 @@ def test_it_runs_and_answers(line, command, scheduler):
     for name in "old.nc", "new.nc":
         xr.DataTree.from_dict({"posterior": posterior}).to_netcdf(name, engine="h5netcdf")
 
+    if "--keep" in line:
+        command("thin", "chain_1.csv", "chain_2.csv", "-qn", 100, "-o", "first.csv")
     words = shlex.split(re.sub(r"tcp://\S+", scheduler, line))
     printed = command(*(n for w in words for n in (sorted(Path().glob(w)) if "*" in w else [w])))
     if words[0] == "compare":

@@ -102,7 +102,10 @@ def test_parquet_types_come_back_as_pyarrow_reads_them(command, thinned, case):
     table = pq.read_table("in.parquet")
     for flags in [], ["--stream"]:
         command("thin", "in.parquet", "-qn", N, "-o", "out.parquet", *flags)
-        assert pq.read_table("out.parquet", columns=["x", "y"]).equals(table)
+        written = pq.read_table("out.parquet")
+        rows = [table.slice(row - 1, 1) for row in written["source_row"].to_pylist()]
+        assert sorted(written["source_row"].to_pylist()) == [*range(1, N + 1)]
+        assert written.select(["x", "y"]).equals(pa.concat_tables(rows))
     assert thinned("in.parquet", "-n", N)[0]["y"] == spelled
     if case in ("tensor", "nested views"):
         with pytest.raises(TypeError, match="'y' holds lists"):
@@ -151,11 +154,12 @@ def test_formulas_are_written_as_text(command, source):
         csv.writer(file).writerows([table.column_names, *zip(X, cells, strict=False)])
     summary = command("thin", source, "-n", len(cells), "-o", "out.csv").err
     with Path("out.csv").open(newline="") as file:
-        written = [row[1] for row in csv.reader(file)]
+        header, *rows = csv.reader(file)
+    written = [row[1] for row in [header, *sorted(rows, key=lambda row: int(row[-2]))]]
     assert written == [f"'{cell}" for cell in ["=name", *FORMULAS]] + HARMLESS
     assert f"Put ' before {len(FORMULAS) + 1} cells" in summary
     assert "Put '" not in command("thin", source, "-n", len(cells), "-o", "out.parquet").err
-    assert pq.read_table("out.parquet")["=name"].to_pylist() == cells
+    assert pq.read_table("out.parquet").sort_by("source_row")["=name"].to_pylist() == cells
 
 
 def test_escape_codes_do_not_reach_the_terminal(command, refusal, monkeypatch):

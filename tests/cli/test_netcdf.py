@@ -1,3 +1,4 @@
+import csv
 import shutil
 import sys
 from pathlib import Path
@@ -54,8 +55,10 @@ def test_draws_as_netcdf_keep_their_groups_and_weights(tree, command):
     with pytest.warns(UserWarning, match="unequal weights"):
         core = fp.thin(tree, weights="simplex", rng=0)
     with xr.open_datatree("out.nc", engine="h5netcdf") as written:
-        np.testing.assert_array_equal(written["posterior"]["weight"], core.weights)
-        for path in "posterior/theta", "sample_stats/diverging", "prior/mu", "observed_data/y":
+        np.testing.assert_array_equal(written["posterior"]["weight"], core.weights[core.order])
+        for path in "posterior/theta", "sample_stats/diverging":
+            np.testing.assert_array_equal(written[path], core.points[path][:, core.order])
+        for path in "prior/mu", "observed_data/y":
             np.testing.assert_array_equal(written[path], core.points[path])
     assert "by column 'weight'" in command("thin", "out.nc", "-o", "again.nc").err
 
@@ -87,11 +90,13 @@ def test_an_earlier_output_is_thinned_by_its_weights(tree, command, writer):
         xr.DataTree.from_dict({"posterior": loose}).to_netcdf("once.nc", engine="h5netcdf")
     command("thin", "once.nc", "-n", 8, "-qo", "twice.nc")
     values = np.column_stack([core.points["posterior"][name][0] for name in ("mu", "theta")])
-    expected = fp.thin(values, 8, sample_weight=core.weights, rng=0).indices
+    order = core.order if writer == "command" else np.arange(len(core))
+    expected = fp.thin(values[order], 8, sample_weight=core.weights[order], rng=0).indices
     with xr.open_datatree("twice.nc", engine="h5netcdf") as written:
         twice = written["posterior"].to_dataset().load()
     assert sorted(twice["source_row"] - 1) == expected.tolist()
-    assert sorted(100 * twice["source_chain"] + twice["source_draw"]) == [*core.indices[expected]]
+    origins = 100 * twice["source_chain"] + twice["source_draw"]
+    assert sorted(origins) == sorted(core.indices[order[expected]])
     assert [name for name in twice.coords if "weight" in name] == ["weight"]
     assert (twice["weight"] == 1 / 8).all()
     assert "p = " in command("compare", "fit.nc", "twice.nc").out
@@ -148,5 +153,6 @@ def test_refusals(tree, refusal, monkeypatch):
 def test_a_published_file(data, command, thinned):
     command("thin", data / "arviz/centered_eight.nc", "-n", 50, "-qo", "out.nc")
     rows = thinned("out.nc", "-n", 50)
-    first = thinned(data / "arviz/centered_eight.nc", "-n", 50)
-    assert [row["theta[Choate]"] for row in rows] == [row["theta[Choate]"] for row in first]
+    first = command("thin", data / "arviz/centered_eight.nc", "-qn", 50).out
+    written = (row["theta[Choate]"] for row in csv.DictReader(first.splitlines()))
+    assert [row["theta[Choate]"] for row in rows] == [*written]

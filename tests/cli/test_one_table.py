@@ -131,9 +131,8 @@ def test_netcdf_booleans_and_text_are_categories(picks, cells):
 def test_numbers_as_text_can_be_written_as_an_array(command):
     frame, *_ = frames_and_files(AMOUNTS)
     command("thin", "in.parquet", "-qn", 30, "-o", "out.npy")
-    np.testing.assert_array_equal(
-        np.load("out.npy"), fp.thin(frame, 30, rng=0).points.astype(float)
-    )
+    core = fp.thin(frame, 30, rng=0)
+    np.testing.assert_array_equal(np.load("out.npy"), core.points.iloc[core.order].astype(float))
 
 
 def test_durations_in_different_units_are_alike(command):

@@ -69,7 +69,8 @@ def test_a_mixed_table_is_thinned_as_its_frame_is(frame, picks, command):
 def test_arrays_in_and_out_quietly(command):
     np.save("in.npy", DRAWS.reshape(4, 100, 3))
     assert command("thin", "in.npy", "-n", 7, "-qo", "out.npy") == ("", "")
-    np.testing.assert_array_equal(np.load("out.npy"), fp.thin(DRAWS, 7, rng=0).points)
+    core = fp.thin(DRAWS, 7, rng=0)
+    np.testing.assert_array_equal(np.load("out.npy"), core.points[core.order])
 
 
 @pytest.mark.parametrize("name", ["table.csv", "table.csv.gz", "table.parquet"])
@@ -161,7 +162,8 @@ def test_a_whole_process_reads_a_pipe_and_imports_no_frame_library(frame):
     with Path("table.csv").open() as file:
         printed = subprocess.check_output(command, stdin=file, text=True)
     names = [row["name"] for row in csv.DictReader(io.StringIO(printed))]
-    assert names == fp.thin(frame, 9, rng=0).points["name"].tolist()
+    core = fp.thin(frame, 9, rng=0)
+    assert names == core.points["name"].iloc[core.order].tolist()
 
 
 def test_two_real_stan_chains(data, thinned):

@@ -47,10 +47,11 @@ def typed(monkeypatch, capsys, tmp_path):
 
 
 def test_patterns_of_files_are_expanded_and_those_of_columns_are_not(typed):
-    printed = typed("thin chain_*.csv -n 120 --var-names ~tau --exclude g_*")
+    printed = typed("thin chain_*.csv -n 120 --var-names ~tau --exclude g_* --json r.json")
     assert "Thinned on 1 column: mu." in printed.err
     files = pd.read_csv(io.StringIO(printed.out)).source_file
-    assert files.unique().tolist() == ["chain_2.csv", "chain_10.csv"]
+    assert set(files) == {"chain_2.csv", "chain_10.csv"}
+    assert '"source": "chain_2.csv, chain_10.csv"' in Path("r.json").read_text()
 
 
 def test_a_pattern_after_an_option_stays_that_options(typed):

@@ -12,7 +12,9 @@ from fewpoints.cli.thin_options import IN_MEMORY, SCORES, ThinOptions
 from fewpoints.cli.weighting import Weighing
 from fewpoints.coreset import Coreset
 from fewpoints.files.cmdstan import unconstrained_parameters
+from fewpoints.files.origins import input_rows
 from fewpoints.files.outputs import write_together
+from fewpoints.files.reading import Options, open_table
 from fewpoints.files.source import Kinds
 from fewpoints.files.stan_draws import stan_config
 from fewpoints.files.table import Table
@@ -24,6 +26,7 @@ from fewpoints.samples.burn_in import refuse_if_nested
 from fewpoints.samples.cells import CellType
 from fewpoints.samples.chains import Chains
 from fewpoints.samples.rows import Named
+from fewpoints.samples.weighting import Weights
 from fewpoints.settings import Settings
 
 _FILES_NAMED = 8
@@ -40,7 +43,8 @@ class Thin(ThinOptions):
             check_format(self.extension, table, kinds | targets)
             core = self._thin(table, weighing, kinds, targets)
             used = [*kinds] if self.diagnostics else [*core.columns, *targets]
-            rows = ChosenRows(table, core.indices, core.weights).encoded(self.extension, used)
+            chosen = ChosenRows(table, core.indices[core.order], core.weights[core.order])
+            rows = chosen.encoded(self.extension, used)
 
         contents = {self.output: rows}
         if self.config:
@@ -111,7 +115,30 @@ class Thin(ThinOptions):
         else:
             sample = as_whole_sample(table.values(kinds | targets), kinds | targets)
             inputs = replace(weighing.of_whole(sample, weights), y=list(targets) or None)
+        if self.keep:
+            # An output has its own layout, whatever the options say of the input's.
+            options = Options(group=self.group if self.keep.suffix.lower() == ".nc" else None)
+            with open_table([self.keep], options) as earlier:
+                inputs = replace(inputs, keep=input_rows(earlier, table))
+            table.remarks.append(f"the first {len(inputs.keep):,} rows are those of {self.keep}")
+        if self.like:
+            with self.open(expanded(self.like)) as like:
+                inputs = replace(inputs, **self._as_target(like, kinds))
+            table.remarks += [f"{note} (--like)" for note in like.notes]
         return thin_in_memory(inputs, settings, self.seed)
+
+    def _as_target(self, like: Table, kinds: Kinds) -> dict[str, Any]:
+        """The columns that it shares with the input, weighted as the input would be."""
+        shared = [name for name in kinds if name in like.names]
+        own = like.choose(shared, as_text=[name for name in shared if kinds[name] == CellType.TEXT])
+        weighing = Weighing() if self.unweighted else Weighing.shown(like, self.excluded(like))
+        if (name := self.sample_weight or self.log_weight) in like.names:
+            weighing = Weighing(name, is_log=bool(self.log_weight))
+        read = weighing.of_whole(as_whole_sample(like.values(own), own), weighing.read(like))
+        weights = Weights.of(read.sample, read.sample_weight, read.log_weight).values
+        like.remarks += [f"weighted by column {weighing.column!r}"] * (weights is not None)
+        read.sample.label = like.sources[0].label
+        return {"target": read.sample, "target_weight": False if weights is None else weights}
 
     def _weighing(self, table: Table) -> Weighing:
         if pattern := self.sample_weight or self.log_weight:

@@ -17,12 +17,14 @@ from fewpoints.samples.targets import Task
 from fewpoints.settings import NEED_ALL_ROWS, Loss, Method, Settings, Weighting
 
 SCORES = ("scores", "scores_file", "diagnostics")
-IN_MEMORY = (*NEED_ALL_ROWS, *SCORES, "target")
+IN_MEMORY = (*NEED_ALL_ROWS, *SCORES, "target", "keep", "like")
 _CONFLICTS = [
     (["size"], ["tolerance"]),
     (["target"], [*NEED_ALL_ROWS, "weights", *SCORES]),
     (["sample_weight", "log_weight"], ["unweighted"]),
     (["sample_weight"], ["log_weight"]),
+    (["keep", "like"], ["method"]),
+    (["like"], ["target", *SCORES]),
     (["scores"], ["scores_file"]),
     (["diagnostics"], ["scores", "scores_file", "columns", "exclude", "var_names"]),
     (["stream", "scheduler"], IN_MEMORY),
@@ -50,6 +52,12 @@ class ThinOptions(Command):
     ] = STANDARD_STREAM
     report: Annotated[Path | None, _path_option(help="Write the report as a web page.")] = None
     json: Annotated[Path | None, _path_option(help="Write the report as JSON.")] = None
+    keep: Annotated[
+        Path | None, _path_option(help="An earlier output, whose rows stay and come first.")
+    ] = None
+    like: Annotated[
+        list[Path] | None, _path_option(help="Choose rows that stand in for this other sample.")
+    ] = None
     weights: Annotated[Weighting, Option(help="Equal, or optimised for less error.")] = "equal"
     sample_weight: Annotated[
         str | None, Option(metavar="NAME", help="The column of weights. [default: a sampler's]")
@@ -112,7 +120,10 @@ class ThinOptions(Command):
             raise ValueError("--burn-in takes a file for each chain, or a single folder.")
         if self.extension == ".npy" and self.weights != "equal":
             raise ValueError(".npy cannot hold weights; write .csv or .parquet.")
-        others = expanded([*(self.scores_file or ()), *(self.diagnostics or ())])
+        others = expanded(
+            [*(self.scores_file or ()), *(self.diagnostics or ()), *(self.like or ())]
+        )
+        others += [self.keep] if self.keep else []
         check_outputs([self.output, self.config, self.report, self.json], [*self.files, *others])
 
     @cached_property

@@ -10,7 +10,7 @@ from fewpoints.arrays import Integers
 from fewpoints.files.source import Source
 from fewpoints.files.stan_draws import ADDED_TO_STAN
 from fewpoints.files.table import Table
-from fewpoints.files.writing import _spelled_out as spelled_out
+from fewpoints.files.writing import spelled_out
 from fewpoints.names import added_earlier
 from fewpoints.samples.buffers import numpy_floats
 from fewpoints.samples.cells import CellType, spelled, values_of
@@ -54,7 +54,7 @@ def input_rows(chosen: Table, table: Table) -> Integers:
             )
         rows[own] = sum(lengths[:place]) + within
 
-    rewritten = [*added[-3:], *(RUN if ORIGINS[0] in chosen.names else ())]
+    rewritten = [*added[-3:], table.roles.weight, *(RUN if ORIGINS[0] in chosen.names else ())]
     names = [name for name in table.names if name in chosen.names and name not in rewritten]
     before, now = _cells(chosen, everyone, names), _cells(table, rows, names)
     for name in names:

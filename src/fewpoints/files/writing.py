@@ -7,6 +7,7 @@ import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -21,7 +22,7 @@ from fewpoints.files.source import Kinds
 from fewpoints.files.stan_draws import ADDED_TO_STAN, stan_csv
 from fewpoints.files.table import Table
 from fewpoints.names import names_to_add
-from fewpoints.samples.arrow import join_tables
+from fewpoints.samples.arrow import join_tables, take_from_arrow
 from fewpoints.samples.buffers import arrow_buffer, arrow_numbers, arrow_repeated, numpy_floats
 from fewpoints.samples.cells import CellType, stored_type, unwrapped
 from fewpoints.samples.draws import UNEQUAL_WEIGHTS, are_equal
@@ -62,7 +63,7 @@ def check_format(extension: str, table: Table, kinds: Kinds) -> None:
 @dataclass(frozen=True)
 class ChosenRows:
     table: Table
-    indices: Integers  # ascending
+    indices: Integers  # in the order to write them
     weights: Floats
 
     def encoded(self, extension: str, columns: Sequence[str]) -> bytes:
@@ -75,10 +76,11 @@ class ChosenRows:
             return self._as_stan_csv()
         if extension == ".nc":
             (piece,), source = self._pieces(), cast("NetcdfSource", self.table.sources[0])
-            return source.cut(self.indices, piece.select(piece.column_names[-3:]))
+            added = piece.select(piece.column_names[-3:])
+            return source.cut(self.indices, take_from_arrow(added, self._places))
         if extension == ".parquet":
             return self._as_parquet()
-        rows, n_formulas = _without_formulas(_spelled_rows(list(self._pieces())))
+        rows, n_formulas = _without_formulas(self._spelled())
         if n_formulas:
             cells = f"{n_formulas:,} cell{'s' * (n_formulas > 1)}"
             self.table.remarks.append(
@@ -88,15 +90,29 @@ class ChosenRows:
         text = _as_text(rows, "\t" if ".tsv" in extension else ",")
         return gzip.compress(text, 6, mtime=0) if ".gz" in extension else text
 
+    @cached_property
+    def _ascending(self) -> Integers:
+        """Files give their rows in ascending order."""
+        return np.argsort(self.indices, kind="stable")
+
+    @cached_property
+    def _places(self) -> Integers:
+        """Where each row to write lies in that order."""
+        return np.argsort(self._ascending)
+
+    def _spelled(self) -> list[Sequence[str]]:
+        names, *rows = _spelled_rows(list(self._pieces()))
+        return [names, *(rows[place] for place in self._places)]
+
     def _pieces(self) -> Iterator[pa.Table]:
         names, done = [*self.table.names, *names_to_add(self.table.names)], 0
-        is_log = self.table.roles.convention.is_log
-        for source, rows, cells in self.table.take(self.indices):
+        is_log, weights = self.table.roles.convention.is_log, self.weights[self._ascending]
+        for source, rows, cells in self.table.take(self.indices[self._ascending]):
             if spent := self.table.roles.weight:  # or the sampler's tools would apply them again
-                new = spelled_as(self.weights[done : done + len(rows)], is_log)
+                new = spelled_as(weights[done : done + len(rows)], is_log)
                 cells = cells.set_column(names.index(spent), spent, arrow_numbers(new))
             file = arrow_repeated(_spreadsheet_safe(source.label), len(rows))
-            numbers = source.rows_left_out + rows + 1, self.weights[done : done + len(rows)]
+            numbers = source.rows_left_out + rows + 1, weights[done : done + len(rows)]
             yield pa.table([*cells.columns, file, *map(arrow_numbers, numbers)], names=names)
             done += len(rows)
 
@@ -105,14 +121,14 @@ class ChosenRows:
             raise ValueError("The rows' weights differ and .npy cannot hold them; write .csv.")
         parts = [
             np.column_stack([_as_numbers(name, cells[name].combine_chunks()) for name in columns])
-            for _, _, cells in self.table.take(self.indices)
+            for _, _, cells in self.table.take(self.indices[self._ascending])
         ]
-        np.save(file := io.BytesIO(), np.concatenate(parts))
+        np.save(file := io.BytesIO(), np.concatenate(parts)[self._places])
         return file.getvalue()
 
     def _as_stan_csv(self) -> bytes:
         """Stan reads only numbers, so a file goes by its place among the inputs."""
-        _, *rows = _spelled_rows(list(self._pieces()))
+        _, *rows = self._spelled()
         *cells, files, places, weights = zip(*rows, strict=True)
         labels = [_spreadsheet_safe(source.label) for source in self.table.sources]
         added = [labels.index(file) + 1 for file in files], places, weights
@@ -127,7 +143,7 @@ class ChosenRows:
             rows = join_tables(pieces)
         else:
             rows = _typed(pieces)
-        pq.write_table(rows, file := pa.BufferOutputStream())
+        pq.write_table(take_from_arrow(rows, self._places), file := pa.BufferOutputStream())
         return bytes(file.getvalue())
 
 
@@ -149,11 +165,11 @@ def _as_text(rows: Sequence[Sequence[str]], delimiter: str) -> bytes:
 def _spelled_rows(pieces: Sequence[pa.Table]) -> list[Sequence[str]]:
     rows: list[Sequence[str]] = [pieces[0].column_names]
     for piece in pieces:
-        rows += zip(*map(_spelled_out, piece.columns), strict=True)
+        rows += zip(*map(spelled_out, piece.columns), strict=True)
     return rows
 
 
-def _spelled_out(column: pa.ChunkedArray) -> list[str]:
+def spelled_out(column: pa.ChunkedArray) -> list[str]:
     """Floats get the fewest digits that read back to the same value in their own precision."""
     if stored_type(column.type) != CellType.OTHER:
         cells = unwrapped(column.combine_chunks()).cast(pa.string()).to_pylist()

@@ -23,6 +23,7 @@ _JITTER = 1e-5  # of the kernel's height, which hides the rounding of float32
 _NEWTON_STEPS, _SETTLED = 25, 0.3  # a step must gain so much log-likelihood for another to follow
 _STEP_LENGTHS = 4.0 ** -np.arange(6)
 _CERTAIN = 1e-3  # prior chances stay so far from 1, so that a tilt can still move them
+_FEW_SLOTS, _MOST_BONUS = 600, 3  # fewer slots than this are cheap, and get more effort
 _FINENESS = 1024  # steps in one row, when chances are rounded
 
 
@@ -86,6 +87,7 @@ def thin_steered(
     plan = replace(whole, size=whole.size - len(held))
     if not plan.size:
         return offer.owed, offer.rows[scattered_rows(len(offer.rows), whole.pool)]
+    plan = replace(plan, effort=plan.effort * min(max(_FEW_SLOTS / plan.size, 1), _MOST_BONUS))
     rounding = replace(rounding, is_final=not plan.swaps_all)
     aim = Aim(rounding.condense(Masses.of(target, whole.size), whole.pool), held)
     is_own_target = target.counts[offer.rows].all()
