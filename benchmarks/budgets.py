@@ -148,7 +148,8 @@ def costs():
         start = time.process_time()
         return function(*arguments), time.process_time() - start
 
-    for n_rows, size in [(4000, 100), (10**5, 100), (10**4, 1000), (10**5, 5000), (10**6, 50_000)]:
+    cases = [(4000, 100), (10**5, 100), (10**4, 1000), (10**5, 5000), (10**6, 50_000)]
+    for n_rows, size in [*cases, (10**5, 50_000)]:
         x = np.random.default_rng(0).normal(size=(n_rows, 5))
         fp.thin(x[:20_000], 20).extend(5)  # compiles
         core, usual = seconds(fp.thin, x, size)

@@ -7,12 +7,14 @@ from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.devices import on_host
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.rounding import directions
+from fewpoints.thinning.tally import NO_ROWS
 from fewpoints.workers import Workers
 
-_LONGEST_RUN = 2500  # rows whose Gram matrix is held at once
-_PAIRS_PER_BLOCK = 512
+_LONGEST_RUN = 2048  # rows that are searched together
+_RUNS_SEARCHED = 4  # of those that halving leaves, each short enough for its matrix to stay cached
+_PAIRS_PER_BLOCK = 192
 _DELTA = 0.5
-_WIDEST_BEAM, _BEAM_CELLS = 64, 2**13  # prefixes, and prefixes x rows; wider beams gain under 3%
+_WIDEST_BEAM, _BEAM_CELLS = 64, 6400  # prefixes, and prefixes x rows; wider beams gain under 3%
 _MEMORY = 0.5  # how much a prefix's error counts a step later, so that no length is sacrificed
 _LEAST_WEIGHT = 1e-6  # of a prefix, in rows; signed weights could leave it with less than none
 
@@ -36,19 +38,20 @@ def balanced_order(
 
 
 def _runs(matrix: KernelMatrix, rows: Integers, rng: np.random.Generator) -> list[Integers]:
-    """Halve the rows, and each half again, until every run is short and resembles the whole."""
+    """Halve the rows again and again, into runs that resemble the whole. The first is longer."""
     if len(rows) <= _LONGEST_RUN:
         return [rows]
     near = on_host(matrix.neighbourly_order())
     runs, odd_ones = near[np.isin(near, rows)][None], []
-    while runs.shape[1] > _LONGEST_RUN:
+    while runs.shape[1] > _LONGEST_RUN // _RUNS_SEARCHED or len(runs) <= _RUNS_SEARCHED:
         if runs.shape[1] % 2:
             odd_ones.append(runs[:, -1])
         pairs = runs[:, : runs.shape[1] // 2 * 2].reshape(len(runs), -1, 2)
         signs = directions(matrix, pairs, np.ones(pairs.shape[:2]), _PAIRS_PER_BLOCK, _DELTA, rng)
         pairs = np.where(signs[..., None] > 0, pairs[..., ::-1], pairs)
         runs = pairs.transpose(0, 2, 1).reshape(2 * len(runs), -1)
-    return [*runs[:-1], np.concatenate([runs[-1], *odd_ones])]
+    later = np.array_split(np.concatenate([NO_ROWS, *odd_ones]), len(runs) - _RUNS_SEARCHED)
+    return [runs[:_RUNS_SEARCHED].ravel(), *map(np.append, runs[_RUNS_SEARCHED:], later)]
 
 
 def _searched(matrix: KernelMatrix, weights: Floats, run: Integers, earlier: Integers) -> Integers:
