@@ -59,7 +59,8 @@ def test_prefixes_are_nearly_as_good_as_fresh_coresets(error):
 
 
 def test_long_coresets_are_ordered_by_halving(error, monkeypatch):
-    monkeypatch.setattr(ordering, "_LONGEST_RUN", 100)
+    for name, length in {"_FIRST_RUN": 100, "_LATER_RUN": 50, "_LONGEST_SEARCH": 50}.items():
+        monkeypatch.setattr(ordering, name, length)
     core = fp.thin(X, 701, rng=0)
     assert sorted(core.order) == [*range(701)]
     for size in (30, 130, 300, 480):

@@ -10,9 +10,10 @@ from fewpoints.thinning.rounding import directions
 from fewpoints.thinning.tally import NO_ROWS
 from fewpoints.workers import Workers
 
-_LONGEST_RUN = 2048  # rows that are searched together
-_RUNS_SEARCHED = 4  # of those that halving leaves, each short enough for its matrix to stay cached
-_PAIRS_PER_BLOCK = 192
+_FIRST_RUN = 2800  # rows; with fewer, prefixes of 1,000 fall behind fully swapped coresets
+_LATER_RUN = 600  # rows, whose Gram matrix stays in the cache
+_PAIRS_PER_BLOCK = 384
+_LONGEST_SEARCH, _EVEN = 1500, 0.1  # more rows are taken greedily, if their weights vary so little
 _DELTA = 0.5
 _WIDEST_BEAM, _BEAM_CELLS = 64, 6400  # prefixes, and prefixes x rows; wider beams gain under 3%
 _MEMORY = 0.5  # how much a prefix's error counts a step later, so that no length is sacrificed
@@ -33,25 +34,28 @@ def balanced_order(
         return np.append(first, rest)
     matrix = kernel_matrix(kernel, points, workers)
     head, *others = _runs(matrix, rest, rng)
-    later = workers.map(lambda run: _herded(matrix, weights, run), others, "Ordering")
-    return np.concatenate([first, _searched(matrix, weights, head, first), *later])
+    is_greedy = len(head) > _LONGEST_SEARCH and weights.std() < _EVEN
+    head = (_herded if is_greedy else _searched)(matrix, weights, head, first)
+    later = workers.map(lambda run: _herded(matrix, weights, run, NO_ROWS), others, "Ordering")
+    return np.concatenate([first, head, *later])
 
 
 def _runs(matrix: KernelMatrix, rows: Integers, rng: np.random.Generator) -> list[Integers]:
     """Halve the rows again and again, into runs that resemble the whole. The first is longer."""
-    if len(rows) <= _LONGEST_RUN:
+    if len(rows) <= _FIRST_RUN:
         return [rows]
     near = on_host(matrix.neighbourly_order())
     runs, odd_ones = near[np.isin(near, rows)][None], []
-    while runs.shape[1] > _LONGEST_RUN // _RUNS_SEARCHED or len(runs) <= _RUNS_SEARCHED:
+    while runs.shape[1] > _LATER_RUN:
         if runs.shape[1] % 2:
             odd_ones.append(runs[:, -1])
         pairs = runs[:, : runs.shape[1] // 2 * 2].reshape(len(runs), -1, 2)
         signs = directions(matrix, pairs, np.ones(pairs.shape[:2]), _PAIRS_PER_BLOCK, _DELTA, rng)
         pairs = np.where(signs[..., None] > 0, pairs[..., ::-1], pairs)
         runs = pairs.transpose(0, 2, 1).reshape(2 * len(runs), -1)
-    later = np.array_split(np.concatenate([NO_ROWS, *odd_ones]), len(runs) - _RUNS_SEARCHED)
-    return [runs[:_RUNS_SEARCHED].ravel(), *map(np.append, runs[_RUNS_SEARCHED:], later)]
+    extras = np.array_split(np.concatenate([NO_ROWS, *odd_ones]), len(runs))
+    whole, count = list(map(np.append, runs, extras)), _FIRST_RUN // runs.shape[1]
+    return [np.concatenate(whole[:count]), *whole[count:]]
 
 
 def _searched(matrix: KernelMatrix, weights: Floats, run: Integers, earlier: Integers) -> Integers:
@@ -79,10 +83,10 @@ def _searched(matrix: KernelMatrix, weights: Floats, run: Integers, earlier: Int
     return run[paths[0]]
 
 
-def _herded(matrix: KernelMatrix, weights: Floats, run: Integers) -> Integers:
-    """Each time, the row that leaves the least error against the run itself."""
-    gram = _centred(matrix, weights, run, run[:0])
-    cost, order = gram.diagonal() / 2, np.empty(len(run), np.int64)
+def _herded(matrix: KernelMatrix, weights: Floats, run: Integers, earlier: Integers) -> Integers:
+    """Each time, the row that leaves the least error."""
+    gram = _centred(matrix, weights, run, earlier)
+    cost, order = gram.diagonal() / 2 - gram.sum(axis=0), np.empty(len(run), np.int64)
     for step in range(len(run)):
         row = order[step] = cost.argmin()
         cost += gram[row]
@@ -98,7 +102,7 @@ def _centred(matrix: KernelMatrix, weights: Floats, run: Integers, earlier: Inte
     norm = own @ embedding / total
     if len(earlier):
         cross = matrix.sums(run[None], earlier[None], weights[earlier][None])[0] / total
-        some = earlier[scattered_rows(len(earlier), 2 * _LONGEST_RUN)]
+        some = earlier[scattered_rows(len(earlier), 2 * _FIRST_RUN)]
         among = matrix.sums(some[None], earlier[None], weights[earlier][None])[0] / total
         norm += (2 * own @ cross + weights[some] @ among * len(earlier) / len(some)) / total
         embedding += cross
