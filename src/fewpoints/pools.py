@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 
 class _Pool(NamedTuple):
-    count: Callable[[], int]
+    size: Callable[[], int]
     resize: Callable[[int], object]
 
 
@@ -44,7 +44,7 @@ class Pools:
         with self._lock:
             limits = [*self._limits]
             for name, pool in self._loaded().items():
-                size = pool.count()
+                size = pool.size()
                 allowed = min([self._usual.setdefault(name, size), *limits])
                 if allowed != size:
                     pool.resize(allowed)

@@ -102,7 +102,7 @@ def test_an_earlier_output_is_thinned_by_its_weights(tree, command, writer):
     assert "p = " in command("compare", "fit.nc", "twice.nc").out
 
 
-@pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
+@pytest.mark.filterwarnings("ignore:.*Zarr (V3|format 3) specification")
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_a_zarr_store_is_read_as_netcdf_is(tree, command, picks, zarr_format):
     tree.to_zarr("fit.zarr", zarr_format=zarr_format, consolidated=False)
