@@ -71,11 +71,11 @@ class Offer:
         shift = 0.0
         while low < shift < high or low < (shift := (low + high) / 2) < high:
             chances = _chances(odds + shift)
-            surplus = self.room @ chances - count
+            surplus = float(self.room @ chances) - count
             if abs(surplus) < 1e-7:
                 break
             low, high = (low, shift) if surplus > 0 else (shift, high)
-            shift -= surplus / max(self.room @ (chances * (1 - chances)), 1e-300)
+            shift -= surplus / max(float(self.room @ (chances * (1 - chances))), 1e-300)
         return replace(self, odds=odds + shift)
 
 
