@@ -74,17 +74,32 @@ def run_chain(observed: Array, mode: Array, covariance: Array, rng: np.random.Ge
     return np.exp(np.array(states[BURN_IN:]))
 
 
+def sample_posterior(rng: np.random.Generator) -> Array:
+    observed = rng.normal(predict(np.log(TRUE_RATES)), NOISE)
+    mode, covariance = approximate_posterior(observed)
+    return np.concatenate([run_chain(observed, mode, covariance, rng) for _ in range(CHAINS)])
+
+
+def forecast(rates: Array, time: float = 200.0, step: float = 0.05) -> Array:
+    """The costly simulator: both populations long after the observations, for each row of rates."""
+
+    def growth(logs: Array) -> Array:
+        (a, b, c, d), (prey, predators) = rates.T, np.exp(logs)
+        return np.array([a - b * predators, d * prey - c])
+
+    logs = np.zeros((2, len(rates)))
+    for _ in range(round(time / step)):
+        logs += step * growth(logs + step / 2 * growth(logs))
+    return np.exp(logs.T)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Sample a Lotka-Volterra posterior.")
     parser.add_argument("output", type=Path, help="the CSV file to write")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
-    rng = np.random.default_rng(arguments.seed)
-    observed = rng.normal(predict(np.log(TRUE_RATES)), NOISE)
-    mode, covariance = approximate_posterior(observed)
-    rates = np.concatenate([run_chain(observed, mode, covariance, rng) for _ in range(CHAINS)])
-
+    rates = sample_posterior(np.random.default_rng(arguments.seed))
     chain, draw = np.divmod(np.arange(len(rates)), DRAWS)
     rows = np.column_stack([chain + 1, draw + 1, rates])
     header = ",".join(["chain", "draw", *NAMES])

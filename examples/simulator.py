@@ -39,7 +39,7 @@ def sample_posterior() -> Draws:
     return mcmc.get_samples(group_by_chain=True)
 
 
-def peak_infectious(draws: Draws, step: float = 0.25) -> Array:
+def peak_infectious(draws: Draws, days: int = 365, step: float = 0.25) -> Array:
     """The simulator: the most people who are infectious at once, for each draw."""
     growth, (latent, infectious) = (
         np.ravel(draws["growth"]),
@@ -48,7 +48,7 @@ def peak_infectious(draws: Draws, step: float = 0.25) -> Array:
     contacts = (1 + growth * latent) * (1 + growth * infectious) / infectious
     daily = np.ravel(draws["first_cases"]) / POPULATION
     susceptible, exposed, sick, peak = 1.0, daily * latent, daily * infectious, 0.0
-    for _ in range(round(365 / step)):
+    for _ in range(round(days / step)):
         caught, onset = step * contacts * susceptible * sick, step * exposed / latent
         susceptible, exposed = susceptible - caught, exposed + caught - onset
         sick = sick + onset - step * sick / infectious

@@ -1,5 +1,6 @@
 """Pick the few rows that best stand in for many."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from fewpoints import format_1
@@ -28,6 +29,7 @@ from fewpoints.streaming import Stream
 from fewpoints.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fewpoints.estimates import Estimate, Estimates
     from fewpoints.supervised import (
         ThinnedKernelRidge,
         ThinnedKernelRidgeClassifier,
@@ -39,6 +41,8 @@ __all__ = [
     "BSpline",
     "Balanced",
     "Coreset",
+    "Estimate",
+    "Estimates",
     "Gaussian",
     "InverseMultiquadric",
     "Kernel",
@@ -75,9 +79,8 @@ format_1.install()
 
 
 def __getattr__(name: str) -> object:
-    """Load the estimators on first use, since scikit-learn is slow to import."""
+    """Load what needs SciPy or scikit-learn on first use, since they are slow to import."""
     if name not in __all__:
         raise AttributeError(f"module 'fewpoints' has no attribute {name!r}")
-    import fewpoints.supervised
-
-    return getattr(fewpoints.supervised, name)
+    home = "estimates" if name.startswith("Estimate") else "supervised"
+    return getattr(import_module(f"fewpoints.{home}"), name)

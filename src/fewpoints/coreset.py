@@ -33,6 +33,8 @@ from fewpoints.workers import Workers
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from fewpoints.estimates import Estimates
+
 
 @dataclass(frozen=True)
 class Receipt:
@@ -181,6 +183,20 @@ class Coreset(Savable):
             _kept=kept,
             _first=kept[self.order],
         )
+
+    def estimate(
+        self, values: Any, *, n_jobs: int | None = None, progress: bool | None = None
+    ) -> "Estimates":
+        """What a simulator would give over all rows, with error bars, from its runs on these.
+
+        `values` has an entry for each of `indices`: one output or many, as an array, a frame or a
+        dict. NaN marks a run that failed or has not finished.
+        """
+        from fewpoints.estimates import Outputs, estimate  # importing SciPy is slow
+
+        outputs = Outputs.of(values, self.points, len(self))
+        with self._workers(n_jobs, progress) as workers:
+            return estimate(self._at_hand, outputs, self.is_of_summary, workers)
 
     def report(self, *, n_jobs: int | None = None, progress: bool | None = None) -> Report:
         """What these rows are worth for each kind of quantity, and any warnings.

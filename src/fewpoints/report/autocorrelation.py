@@ -35,8 +35,7 @@ def effective_size(
 def _effective_size(points: Points, chain: Integers, kernel: Kernel, workers: Workers) -> float:
     """The variance of one row's embedding over that of the mean of all rows, read as a chain.
 
-    The embedding is projected on a few landmarks. The variance of its mean sums the
-    autocovariances of batch means while their pairs stay positive (Geyer, 1992).
+    The embedding is projected on a few landmarks. Its mean varies as that of batch means does.
     """
     sample = chain[scattered_rows(len(chain), _BATCHES)]
     chosen = scattered_rows(len(sample), _LANDMARKS)
@@ -54,9 +53,14 @@ def _effective_size(points: Points, chain: Integers, kernel: Kernel, workers: Wo
 
     tasks = spans(len(chain) // length, _ROWS_AT_ONCE // length)
     means = np.vstack(workers.map(batch_means, tasks, "Measuring autocorrelation")) @ project
-    power = np.abs(np.fft.rfft(means - means.mean(axis=0), 2 * len(means), axis=0)) ** 2
-    covariances = np.fft.irfft(power.sum(axis=1))[: len(means)] / len(means)
+    of_mean = variance_of_mean(means)
+    return float(variance / of_mean) if of_mean > 0 else len(chain)
+
+
+def variance_of_mean(chain: Floats) -> float:
+    """Over all columns, by autocovariances while their pairs stay positive (Geyer, 1992)."""
+    power = np.abs(np.fft.rfft(chain - chain.mean(axis=0), 2 * len(chain), axis=0)) ** 2
+    covariances = np.fft.irfft(power.sum(axis=1))[: len(chain)] / len(chain)
     pairs = covariances[:-1:2] + covariances[1::2]
     initial = np.minimum.accumulate(pairs).clip(0).sum()
-    variance_of_mean = (2 * initial - covariances[0]) / len(means)
-    return float(variance / variance_of_mean) if variance_of_mean > 0 else len(chain)
+    return float(2 * initial - covariances[0]) / len(chain)

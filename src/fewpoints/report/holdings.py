@@ -1,33 +1,47 @@
 """How many independent draws the input holds, which no coreset of it can exceed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fewpoints.arrays import Floats, Points, scattered_rows, take_rows
 from fewpoints.kernels import Kernel
 from fewpoints.report.autocorrelation import effective_size
+from fewpoints.thinning.duplicates import first_copies
 from fewpoints.workers import Workers
 
 _ROWS, _COLUMNS = 4096, 256  # that are read to tell what kind of sample it is
 _LAG = 8
+_COMMON = 0.05  # of the rows
 _GRID = 1000  # values with no more than three decimals repeat by chance
 
 
-def input_worth(
-    points: Points,
-    weights: Floats | None,
-    kernel: Kernel,
-    n_originals: float,
-    is_chain: bool | None,
-    workers: Workers,
-) -> int:
-    """`n_originals` leaves out copies of rows. Whether it `is_chain` is None if nothing says."""
+class Holdings(NamedTuple):
+    worth: int  # in independent draws
+    is_chain: bool
+
+
+def holdings(
+    points: Points, weights: Floats | None, kernel: Kernel, is_chain: bool | None, workers: Workers
+) -> Holdings:
+    """Whether it `is_chain` is None if nothing says."""
     held: float = len(points)
     if weights is not None:  # Kish's effective size
         relative = weights / weights.max()
         held = relative.sum() ** 2 / np.square(relative).sum()
-    if is_chain or (is_chain is None and wanders(points)):
+    is_chain = wanders(points) if is_chain is None else is_chain
+    if is_chain:
         held = min(effective_size(points, kernel, workers, weights), held)
-    return max(round(held if _is_rounded(points) else min(held, n_originals)), 1)
+    if not _is_rounded(points):
+        held = min(_count_originals(points, weights, workers), held)
+    return Holdings(max(round(held), 1), is_chain)
+
+
+def _count_originals(points: Points, weights: Floats | None, workers: Workers) -> float:
+    """The number of rows, if each were not copied. A common value, such as zero, is no copy."""
+    copies = np.bincount(first_copies(points, workers), None if weights is None else weights > 0)
+    scarce = copies[(copies > 0) & (copies <= _COMMON * copies.sum())]
+    return copies.sum() / (scarce.mean() if len(scarce) else 1)
 
 
 def wanders(points: Points) -> bool:

@@ -32,7 +32,7 @@ _MEASURES = {
     "describe. Since the rows were fitted to it, it flatters them.",
 }
 
-_STYLE = """<style>
+STYLE = """<style>
 .fewpoints table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: .6em 0 }
 .fewpoints th, .fewpoints td { padding: .15em .7em; text-align: right; white-space: nowrap }
 .fewpoints .text { text-align: left; white-space: normal; overflow-wrap: anywhere }
@@ -65,7 +65,7 @@ def fragment(report: Findings, picture: str = "") -> str:
     warnings = "".join(f'<p class="warning">{escape(text)}</p>' for text in report.warnings)
     worst, rest = report.columns[:_COLUMNS_SHOWN], report.columns[_COLUMNS_SHOWN:]
     more = f"<details><summary>The other {len(rest):,} columns</summary>{_table(rest)}</details>"
-    return f"""<div class="fewpoints">{_STYLE}
+    return f"""<div class="fewpoints">{STYLE}
 <h2>{_headline(report)}</h2>
 <p>{wording.kept(report)} {wording.verdict(report)}</p>
 {warnings}

@@ -3,23 +3,20 @@
 import json
 import math
 from dataclasses import asdict, dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Points, resampled_rows
-from fewpoints.kernels import Gaussian, Kernel
+from fewpoints.kernels import Kernel
 from fewpoints.kernels.categories import is_balanced
 from fewpoints.report import advice, page, text
 from fewpoints.report.columns import compare_columns
 from fewpoints.report.coverage import about_coverage
+from fewpoints.report.evidence import Evidence
 from fewpoints.report.findings import Findings
-from fewpoints.report.holdings import input_worth
 from fewpoints.samples import Sample
 from fewpoints.samples.chains import Chains
-from fewpoints.thinning.debiasing import debias
 from fewpoints.thinning.probes import Probes, by_quantity
-from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Choice, Density, Judge, judge_for, side_by_side
 from fewpoints.version import __version__
 from fewpoints.workers import Workers
@@ -34,31 +31,6 @@ class Origin:
     seed: int | None = None
     version: str = __version__
     notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a report reads. For a stream, the sample is its summary."""
-
-    sample: Sample
-    problem: Problem
-    choice: Choice
-    chains: Chains | None = None  # if they are known apart from the sample
-
-    @cached_property
-    def distribution(self) -> tuple[Points, Floats | None]:
-        """What the coreset stands for: encoded points, and their weights unless those are equal.
-
-        That is the target if one was given, or else the sample, as any scores reweight it. The
-        columns are those of ``problem.points``, in which `choice` numbers the chosen rows.
-        """
-        points, weights = self.problem.points, self.problem.sample_weight
-        if self.problem.goal.stein is not None and weights is None:  # a published method's
-            with Workers(self.problem.settings.n_jobs) as workers:
-                weights = debias(points, None, len(self.choice[0]), None, workers).weights
-        if self.sample.like is None or weights is None:
-            return points, weights
-        return points[len(self.sample.rows) :], weights[len(self.sample.rows) :]
 
 
 class Report(Findings):
@@ -127,33 +99,25 @@ def assess(
     rng: np.random.Generator,
 ) -> Report:
     sample, choice = evidence.sample, evidence.choice
-    size, chains = len(choice[0]), evidence.chains or Chains.of(sample.rows)
+    size, chains = len(choice[0]), evidence.its_chains
     columns, column_errors = compare_columns(sample, choice, workers)
     points, weights = evidence.distribution
-    warnings = []
-    if sample.like is not None:
-        chains, warnings = Chains.of(sample.like), about_coverage(evidence.problem, workers)
+    warnings = [] if sample.like is None else about_coverage(evidence.problem, workers)
     warnings += advice.about_divergences(chains)
-    # Labels and blanks mark a table, whose order is no chain.
-    is_chain = True if chains.members else False if sample.encoder.n_categories else None
     if isinstance(judge, Density):
         assert weights is not None
         draws, against = points[:, sample.schema.values], "the density"
         probes = _probes_on_reweighted(draws, weights, choice, rng)
         errors = probes.of_columns() | probes.joint(workers, rng)
-        smooth = Gaussian().fitted_to(draws)
-        held = input_worth(draws, weights, smooth, len(draws), is_chain, workers)
     else:
         probes = Probes.of(sample.points, sample.schema.is_category, *judge.beside(choice), rng)
         errors = by_quantity(column_errors) | probes.joint(workers, rng)
-        order, against = chains.in_turn(), "all rows" if sample.like is None else "the target"
-        points = points if isinstance(order, slice) else points[order]
-        shares = None if weights is None else weights[order]
-        held = input_worth(points, shares, kernel, judge.n_originals, is_chain, workers)
+        against = "all rows" if sample.like is None else "the target"
         if sample.like is None and _is_as_drawn(sample, chains):
             warnings += advice.about_convergence(sample, chains, workers)
         warnings += advice.about_chosen_rows(errors, columns, size, is_balanced(kernel))
 
+    held = evidence.holdings(workers).worth
     worth_for = {name: max(round(1 / max(error, 1 / held)), 1) for name, error in errors.items()}
     own, variance = judge.squared_error(choice), judge.variance(choice)
     return Report(

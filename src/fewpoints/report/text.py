@@ -42,7 +42,8 @@ def details(report: Findings) -> str:
             rows.append(heads[side] + (wording.cells(column, statistics) if has_numbers else []))
             indent = " " * (side == 1 and not has_numbers)  # "after" is shorter than "before"
             notes.append(indent + wording.shares(column, side, _CATEGORIES_SHOWN))
-    lines = [f"  {line}  {note}".rstrip() for line, note in zip(_table(rows), notes, strict=True)]
+    table = aligned(rows, left=[0, 3])
+    lines = [f"  {line}  {note}".rstrip() for line, note in zip(table, notes, strict=True)]
     count = len(report.columns)
     title = (
         "Columns, worst first"
@@ -52,13 +53,13 @@ def details(report: Findings) -> str:
     return "\n".join([f"{title}:", *lines, wording.GAP, *wording.cautions(report)])
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]], left: Sequence[int]) -> list[str]:
     """A line for each row, which ends with that row's last cell."""
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = [Column(justify="left" if i in (0, 3) else "right") for i in range(len(rows[0]))]
+    columns = [Column(justify="left" if i in left else "right") for i in range(len(rows[0]))]
     table = Table.grid(*columns, padding=(0, 2))
     for row in rows:
         table.add_row(*map(Text, row))  # Users' names are never markup.

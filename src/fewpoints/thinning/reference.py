@@ -21,7 +21,6 @@ Choice: TypeAlias = tuple[Integers, Floats]  # rows and their weights
 _MOST_EXACT_ROWS, _MOST_ROWS_TO_SUM = 2**16, 2**15  # for a double sum: of a sample, of a summary
 _FLOAT32_FLOOR = 5e-7  # of the kernel's height; a squared error below it would show the rounding
 _ROWS_FOR_RANDOM_ERROR = 4096
-_COMMON = 0.05  # of the rows
 _COARSE, _FINE = 32, 768  # the detail of estimates
 
 
@@ -52,7 +51,7 @@ class Reference:
     ) -> None:
         self._points, self._kernel, self._workers = points, kernel, workers
         self._whole = Tally.of(points, weights, size, workers, rng)
-        self._has_weight = None if weights is None else weights > 0
+        self._is_weighted = weights is not None
         totals = np.bincount(self._whole.first, weights)
         self._rows = np.flatnonzero(totals > 0)
         self._shares, n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
@@ -66,13 +65,6 @@ class Reference:
         # Mostly 1, which float32 holds exactly, unless most weights are next to nothing.
         self._units = self._shares / max(np.median(self._shares), 1e-9 * self._shares.max())
         self._norms: dict[bool, float] = {}
-
-    @property
-    def n_originals(self) -> float:
-        """The number of rows, if each were not copied. A common value, such as zero, is no copy."""
-        copies = np.bincount(self._whole.first, self._has_weight)
-        scarce = copies[(copies > 0) & (copies <= _COMMON * copies.sum())]
-        return copies.sum() / (scarce.mean() if len(scarce) else 1)
 
     def beside(self, choice: Choice) -> tuple[Integers, Floats, Floats]:
         """Rows, with their shares in the sample and in the coreset."""
@@ -105,7 +97,7 @@ class Reference:
     def random(self, size: int) -> float:
         """The mean squared error of so many random rows."""
         n_rows = len(self._points)  # weighted rows are drawn with replacement
-        unspent = 1 if self._has_weight is not None else (n_rows - size) / max(n_rows - 1, 1)
+        unspent = 1 if self._is_weighted else (n_rows - size) / max(n_rows - 1, 1)
         return self.variance() / size * unspent
 
     def variance(self, choice: Choice | None = None) -> float:

@@ -1,0 +1,100 @@
+"""From a coreset and its runs' results to `Estimates`."""
+
+import numpy as np
+
+from fewpoints.arrays import Floats, spans, take_rows
+from fewpoints.estimates.emulator import Emulation, Emulator
+from fewpoints.estimates.failures import are_clustered
+from fewpoints.estimates.features import Features
+from fewpoints.estimates.outputs import Outputs
+from fewpoints.estimates.population import Forecast, Population
+from fewpoints.estimates.results import Estimates
+from fewpoints.report import Evidence
+from fewpoints.report.wording import label
+from fewpoints.workers import Workers
+
+_PREDICTIONS_AT_ONCE = 2**23
+_PROBED_VALUES, _LEAST_PROBES = 2**23, 2**11
+_SUMMARY_GAIN = 4  # a stream's summary is worth at least so many times as many random rows
+_PATTERNS_TESTED = 8  # of failures, where outputs differ in them
+
+
+def estimate(evidence: Evidence, outputs: Outputs, is_summary: bool, workers: Workers) -> Estimates:
+    rows, weights = evidence.choice
+    population = _population(evidence, len(outputs.names), is_summary, workers)
+    features = population.features(np.asarray(take_rows(evidence.sample.points, rows), float))
+    emulator = Emulator(features, population.features.views, weights, outputs.values, workers)
+    emulations = workers.map(emulator.emulate, list(outputs.values.T), "Fitting")
+
+    shares = population.shares[population.probes]
+    shares /= shares.sum()
+    probe_error = max(float(shares @ shares - population.shares @ population.shares), 0)
+    return Estimates(
+        outputs.names,
+        _warnings(features, outputs),
+        outputs.shape,
+        _forecasts(population, emulations, features, workers),
+        weights,
+        shares,
+        probe_error + population.summary_error,
+    )
+
+
+def _population(
+    evidence: Evidence, n_outputs: int, is_summary: bool, workers: Workers
+) -> Population:
+    points, weights = evidence.distribution
+    rows = np.arange(len(points))[evidence.its_chains.in_turn()]
+    rows = rows if weights is None else rows[weights[rows] > 1e-15 * weights.max()]
+    shares = np.ones(len(rows)) if weights is None else weights[rows] / weights.max()
+    shares /= shares.sum()
+
+    # A row that was run several times may be noisy, so its value is not taken as known.
+    chosen, places = evidence.choice[0], np.full(len(evidence.problem.points), -1)
+    if evidence.sample.like is None:
+        places[rows] = np.arange(len(rows))
+    run_places = np.where(np.bincount(chosen)[chosen] == 1, places[chosen], -1)
+    return Population(
+        *(points, rows, shares, Features.of(points, weights, evidence.sample.schema), run_places),
+        *evidence.holdings(workers),
+        summary_error=is_summary * float(shares @ shares) / _SUMMARY_GAIN,
+        n_probes=max(_PROBED_VALUES // n_outputs, _LEAST_PROBES),
+    )
+
+
+def _forecasts(
+    population: Population, emulations: list[Emulation], features: Floats, workers: Workers
+) -> list[Forecast]:
+    by_kernel: dict[object, list[Emulation]] = {}
+    for emulation in emulations:
+        by_kernel.setdefault(emulation.kernel, []).append(emulation)
+    most = _PREDICTIONS_AT_ONCE // len(population.rows)
+    batches = [alike[span] for alike in by_kernel.values() for span in spans(len(alike), most)]
+    found = {
+        forecast.emulation: forecast
+        for batch in workers.track(batches, len(batches), "Predicting")
+        for forecast in population.forecasts(batch, features, workers)
+    }
+    return [found[emulation] for emulation in emulations]
+
+
+def _warnings(features: Floats, outputs: Outputs) -> list[str]:
+    failed, warnings = np.isnan(outputs.values), []
+    firsts = np.unique(failed, axis=1, return_index=True)[1]
+    for output in firsts[np.argsort(-failed[:, firsts].sum(axis=0))][:_PATTERNS_TESTED]:
+        if are_clustered(features, failed[:, output]):
+            whose = f" of '{label(outputs.names[output])}'" * (len(firsts) > 1)
+            warnings.append(
+                f"The {failed[:, output].sum():,} missing runs{whose} are not spread at random: "
+                "they lie in one part of the sample. The answer there is extrapolated from the "
+                "other runs, and is wrong if whatever stopped them also changes the output."
+            )
+            break
+    is_constant = np.nanmax(outputs.values, axis=0) == np.nanmin(outputs.values, axis=0)
+    for output in np.flatnonzero(is_constant)[:1]:
+        others = f" and {is_constant.sum() - 1:,} more" * int(is_constant.sum() > 1)
+        warnings.append(
+            f"Every run gave the same value of '{label(outputs.names[output])}'{others}. Rare rows "
+            "may give another, by an amount that no error here allows for; see the probabilities."
+        )
+    return warnings

@@ -1,0 +1,161 @@
+"""All the rows that the runs stand for, and each output's predictions there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points, float_chunks, scattered_rows, spans
+from fewpoints.estimates.emulator import Emulation
+from fewpoints.estimates.features import Features
+from fewpoints.report.autocorrelation import variance_of_mean
+from fewpoints.workers import Workers
+
+_EDGES, _ROWS_FOR_EDGES = 128, 4096  # of cells: so many evenly spaced, and so many evenly filled
+# A prediction beyond every run's value is drawn back toward them by so many standard errors. It
+# might instead lie as far outward, though by little more than one of them if that is large.
+_CAUTION, _SMALL_STEP = 4.0, 0.3
+_BATCHES = 512  # into which a chain is cut
+_KERNEL_VALUES_AT_ONCE, _ROWS_PER_TASK = 2**17, 2**14
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows grouped by their predictions, in ascending order."""
+
+    centres: Floats
+    shares: Floats
+    sds: Floats
+
+    @classmethod
+    def of(cls, predictions: Floats, shares: Floats) -> Self:
+        some = np.sort(predictions[scattered_rows(len(predictions), _ROWS_FOR_EDGES)])
+        evenly = np.linspace(predictions.min(), predictions.max(), _EDGES)
+        edges = np.union1d(some[:: max(len(some) // _EDGES, 1)], evenly)
+        cells = np.searchsorted(edges, predictions)
+        offsets = predictions - edges[cells]
+        totals, first, second = (
+            np.asarray(np.bincount(cells, weights, len(edges)), float)
+            for weights in (shares, shares * offsets, shares * offsets * offsets)
+        )
+        held = totals > 0
+        means = first[held] / totals[held]
+        variances = second[held] / totals[held] - means**2
+        return cls(edges[held] + means, totals[held], np.sqrt(variances.clip(0)))
+
+    def spread(self, predictions: Floats, weights: Floats) -> Floats:
+        """Each weight, shared between the two cells beside its prediction."""
+        count = len(self.centres)
+        places = np.interp(predictions, self.centres, np.arange(count))
+        below, upper = places.astype(int), weights * (places % 1)
+        totals = np.bincount(np.append(below, below + 1), np.append(weights - upper, upper), count)
+        return np.asarray(totals[:count], float)
+
+
+class Tail(NamedTuple):
+    """Rows whose predictions lie beyond every run's value, as they are taken and as they may be."""
+
+    cautious: Cells
+    bold: Cells
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One output's warped predictions at the rows that were not run."""
+
+    emulation: Emulation
+    known: Floats  # each run's own share of all rows, for which nothing need be predicted
+    cells: Cells
+    tails: list[Tail]
+    squared_shares: float  # the sum over the cells' rows, each of which has noise of its own
+    summary_error: float  # as a share of one row's variance
+    input_worth: float  # in independent draws
+    probed: Points  # the predictions at `Population.probes`
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every row was run."""
+        return bool(self.cells.shares.sum() < 1e-9) and not self.summary_error
+
+
+@dataclass(frozen=True)
+class Population:
+    points: Points
+    rows: Integers  # those with weight, one chain after another
+    shares: Floats
+    features: Features
+    run_places: Integers  # where in `rows` each run is; -1 if it is not, or was run again
+    worth: int  # in independent draws
+    is_chain: bool
+    summary_error: float  # of a stream's summary, as a share of one row's variance
+    n_probes: int
+
+    @cached_property
+    def probes(self) -> Integers:
+        """Places in `rows` whose predictions are kept, to see how outputs vary together."""
+        return scattered_rows(len(self.rows), self.n_probes)
+
+    def forecasts(
+        self, emulations: list[Emulation], run_features: Floats, workers: Workers
+    ) -> list[Forecast]:
+        """For outputs that share a kernel, whose values are then computed once."""
+        used = np.unique(np.concatenate([emulation.trained for emulation in emulations]))
+        coefficients = np.zeros((len(emulations), len(used)))
+        for own, emulation in zip(coefficients, emulations, strict=True):
+            own[np.searchsorted(used, emulation.trained)] = emulation.coefficients
+        kernel, centres = emulations[0].kernel, run_features[used]
+
+        def predict(span: slice) -> Floats:
+            return self._apply(
+                lambda x: coefficients @ kernel(centres, x), self.rows[span], len(used)
+            )
+
+        predictions = np.hstack(workers.map(predict, spans(len(self.rows), _ROWS_PER_TASK)))
+        pairs = list(zip(emulations, predictions, strict=True))
+        return workers.map(lambda pair: self._forecast(*pair), pairs)
+
+    def _apply(self, function: Callable[[Floats], Floats], rows: Integers, n_runs: int) -> Floats:
+        """A function of the features, in pieces whose kernel values stay in the cache."""
+        pieces = []
+        for _, chunk in float_chunks(self.points, rows):
+            features = self.features(chunk)
+            most = max(_KERNEL_VALUES_AT_ONCE // n_runs, 64)
+            pieces += [function(features[span]) for span in spans(len(chunk), most)]
+        return np.hstack(pieces)
+
+    def _forecast(self, emulation: Emulation, predictions: Floats) -> Forecast:
+        places, shares = self.run_places[emulation.runs], self.shares.copy()
+        known = np.where(places < 0, 0, shares[places])
+        shares[places[places >= 0]] *= 1e-12  # not to nothing, in case every row was run
+        tails = []
+        for sign, edge in ((-1, emulation.latent.min()), (1, emulation.latent.max())):
+            beyond = np.flatnonzero(sign * predictions > sign * edge)
+            if len(beyond):
+                doubt = self._apply(emulation.doubt, self.rows[beyond], len(emulation.trained))
+                excess = sign * (predictions[beyond] - edge)
+                cautious = edge + sign * (excess - _CAUTION * doubt).clip(0)
+                bold = edge + sign * (excess + np.minimum(_CAUTION * doubt, _SMALL_STEP + doubt))
+                predictions[beyond] = cautious
+                tails.append(Tail(*(Cells.of(end, shares[beyond]) for end in (cautious, bold))))
+        return Forecast(
+            *(emulation, known, Cells.of(predictions, shares), tails),
+            # A heavier row was run several times, and stands for its own mean.
+            squared_shares=float(np.square(shares.clip(max=1 / len(known))).sum()),
+            summary_error=self.summary_error,
+            input_worth=self._worth_for(predictions) if self.is_chain else self.worth,
+            probed=predictions[self.probes].astype(np.float32),
+        )
+
+    def _worth_for(self, predictions: Floats) -> float:
+        """An output may follow a column that mixes more slowly than the rest."""
+        deviations = predictions - self.shares @ predictions
+        sums = np.add.reduceat(self.shares * deviations, self._batch_starts)
+        variance = variance_of_mean(len(sums) * sums[:, None])
+        own = float(self.shares @ np.square(deviations)) / variance if variance > 0 else np.inf
+        return max(min(own, self.worth), 1)
+
+    @cached_property
+    def _batch_starts(self) -> Integers:
+        return np.unique(np.searchsorted(np.cumsum(self.shares), np.arange(_BATCHES) / _BATCHES))
