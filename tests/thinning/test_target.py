@@ -45,6 +45,8 @@ def test_a_part_that_no_candidate_reaches_is_warned_of():
     far = np.vstack([TARGET, TARGET[:80] + 9])
     (warning, *_) = fp.thin(POOL[:3000], 50, target=far, rng=0).report().warnings
     assert "No candidate lies near about 5% of the target" in warning
+    few_alike = fp.thin(POOL[:300], 250, target=TARGET, rng=0).report().warnings
+    assert few_alike[-1].endswith("resemble the target, or optimise the weights.")
     wide = RNG.normal(size=(900, 40))
     assert not is_warned(fp.thin(wide[:200], 20, target=wide[200:], rng=0))
     assert not is_warned(fp.thin(POOL[:3000].round(), 20, target=TARGET.round().clip(0, 1), rng=0))

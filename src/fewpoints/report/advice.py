@@ -75,7 +75,11 @@ def about_convergence(sample: Sample, chains: Chains, workers: Workers) -> list[
 
 
 def about_chosen_rows(
-    errors: dict[str, float], columns: list[ColumnReport], size: int, is_default: bool
+    errors: dict[str, float],
+    columns: list[ColumnReport],
+    size: int,
+    is_default: bool,
+    has_target: bool,
 ) -> list[str]:
     """`columns` come worst first."""
     remedy = (
@@ -83,6 +87,8 @@ def about_chosen_rows(
         if is_default
         else "The kernel that was used does not balance that; thin with the default if it matters."
     )
+    if has_target and is_default:  # a larger size would use up the candidates that are alike
+        remedy = "Add candidates that resemble the target, or optimise the weights."
     worst, warnings = columns[0], []
     if worse := [name for name, error in errors.items() if error * size > _FAR_WORSE]:
         listed = ", ".join(

@@ -115,7 +115,8 @@ def assess(
         against = "all rows" if sample.like is None else "the target"
         if sample.like is None and _is_as_drawn(sample, chains):
             warnings += advice.about_convergence(sample, chains, workers)
-        warnings += advice.about_chosen_rows(errors, columns, size, is_balanced(kernel))
+        is_default, has_target = is_balanced(kernel), sample.like is not None
+        warnings += advice.about_chosen_rows(errors, columns, size, is_default, has_target)
 
     held = evidence.holdings(workers).worth
     worth_for = {name: max(round(1 / max(error, 1 / held)), 1) for name, error in errors.items()}
