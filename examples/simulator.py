@@ -59,13 +59,13 @@ def peak_infectious(draws: Draws, days: int = 365, step: float = 0.25) -> Array:
 def main() -> None:
     draws = sample_posterior()
     core = fp.thin(draws, RUNS, rng=0)
-    forecast = core.weights @ peak_infectious(core.points)
-    print(core.report(), end="\n\n")
+    result = core.estimate({"peak": peak_infectious(core.points)})
+    print(result, end="\n\n")
 
     every = peak_infectious(draws)
     ordinary = every.reshape(RUNS, -1).mean(axis=0)  # every k-th draw, from each possible start
     print(f"Mean peak from all {len(every):,} draws: {every.mean():,.0f} people")
-    print(f"Error from {RUNS} thinned draws: {abs(forecast - every.mean()):.1f}")
+    print(f"Error from {RUNS} thinned draws: {abs(result['peak'].mean().value - every.mean()):.1f}")
     print(f"Error from every k-th draw, root mean square: {ordinary.std():.1f}")
 
 

@@ -41,7 +41,11 @@ def candidate_warps(values: Floats) -> tuple[list[Warp], Floats]:
     # Stretching a repeated value would raise the likelihood without limit.
     if len(np.unique(values)) > max(_MOSTLY * len(values), 3):
         spread = np.median(np.abs(values - middle))
-        poles = [*(low - spread * _GAPS), *(high + spread * _GAPS), *[0.0] * int(low > 0 or high < 0)]
+        poles = [
+            *(low - spread * _GAPS),
+            *(high + spread * _GAPS),
+            *[0.0] * int(low > 0 or high < 0),
+        ]
         warps += [Warp(pole, _LOGARITHMIC * np.abs(values - pole).min()) for pole in poles]
         warps += [Warp(middle, spread), Warp(middle, 3 * spread)]
     warps = [warp.fitted_to(values) for warp in warps if warp.width > 0]
