@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from glob import glob
@@ -31,6 +31,10 @@ _NAMES_SHOWN = 10
 
 def names_option(help: str) -> object:
     return Option(metavar="NAMES", help=help)
+
+
+def path_option(*flags: str, help: str) -> object:
+    return Option(*flags, metavar="FILE", help=help)
 
 
 @dataclass(kw_only=True)
@@ -95,6 +99,11 @@ class Command(ABC):
         changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
         changed = (name for name in changed if getattr(self, name) is not False)
         return [f"--{name.replace('_', '-')}" for name in changed if name in names]
+
+    def refuse_together(self, conflicts: Iterable[tuple[Sequence[str], Sequence[str]]]) -> None:
+        for firsts, seconds in conflicts:
+            if (first := self.given(*firsts)) and (second := self.given(*seconds)):
+                raise ValueError(f"{first[0]} cannot be used with {second[0]}; leave one out.")
 
     def say(self, *notes: str) -> None:
         if not self.quiet:

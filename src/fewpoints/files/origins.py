@@ -26,18 +26,11 @@ def input_rows(chosen: Table, table: Table) -> Integers:
     An unknown origin is an error, and so is a value that differs in a column that both have.
     """
     label = chosen.sources[0].label
-    added = sorted(added_earlier(chosen.names), key=chosen.names.index)
-    is_stan = set(ADDED_TO_STAN) <= set(chosen.names)
-    added = list(ADDED_TO_STAN) if is_stan else added
-    if not added or not added[-3].startswith("source_file"):
-        raise ValueError(
-            f"{label} has no columns source_file, source_row and weight; give a table that "
-            "`fewpoints thin` wrote."
-        )
-    file_column, row_column = added[-3:-1]
+    added = added_columns(chosen)
+    file_column, row_column, _ = added
     everyone = np.arange(len(chosen))
-    files = np.array(_cells(chosen, everyone, [file_column])[file_column], str)
-    if is_stan:  # which holds each file's place among the inputs
+    files = np.array(cells_of(chosen, everyone, [file_column])[file_column], str)
+    if added == list(ADDED_TO_STAN):  # which holds each file's place among the inputs
         labels = {str(place): source.label for place, source in enumerate(table.sources, 1)}
         files = np.array([labels.get(file, f"file {file}") for file in files])
     numbers = chosen.numbers([row_column])[:, 0]
@@ -54,9 +47,9 @@ def input_rows(chosen: Table, table: Table) -> Integers:
             )
         rows[own] = sum(lengths[:place]) + within
 
-    rewritten = [*added[-3:], table.roles.weight, *(RUN if ORIGINS[0] in chosen.names else ())]
+    rewritten = [*added, table.roles.weight, *(RUN if ORIGINS[0] in chosen.names else ())]
     names = [name for name in table.names if name in chosen.names and name not in rewritten]
-    before, now = _cells(chosen, everyone, names), _cells(table, rows, names)
+    before, now = cells_of(chosen, everyone, names), cells_of(table, rows, names)
     for name in names:
         if len(changed := _changed(before[name], now[name])):
             row = changed[0]
@@ -66,6 +59,19 @@ def input_rows(chosen: Table, table: Table) -> Integers:
                 "has changed since the rows were chosen."
             )
     return rows
+
+
+def added_columns(chosen: Table) -> list[str]:
+    """The names of the file, the row and the weight that the latest thinning added."""
+    if set(ADDED_TO_STAN) <= set(chosen.names):
+        return list(ADDED_TO_STAN)
+    added = sorted(added_earlier(chosen.names), key=chosen.names.index)[-3:]
+    if not added or not added[0].startswith("source_file"):
+        raise ValueError(
+            f"{chosen.sources[0].label} has no columns source_file, source_row and weight; give a "
+            "table that `fewpoints thin` wrote."
+        )
+    return added
 
 
 def _place_of(file: str, sources: Sequence[Source], label: str) -> int:
@@ -86,7 +92,7 @@ def _place_of(file: str, sources: Sequence[Source], label: str) -> int:
     )
 
 
-def _cells(table: Table, rows: Integers, names: Sequence[str]) -> dict[str, list[str]]:
+def cells_of(table: Table, rows: Integers, names: Sequence[str]) -> dict[str, list[str]]:
     """These rows as text, in the order given."""
     distinct, places = np.unique(rows, return_inverse=True)
     found: dict[str, list[str]] = {name: [] for name in names}

@@ -99,11 +99,10 @@ def assess(
     rng: np.random.Generator,
 ) -> Report:
     sample, choice = evidence.sample, evidence.choice
-    size, chains = len(choice[0]), evidence.its_chains
+    size = len(choice[0])
     columns, column_errors = compare_columns(sample, choice, workers)
     points, weights = evidence.distribution
-    warnings = [] if sample.like is None else about_coverage(evidence.problem, workers)
-    warnings += advice.about_divergences(chains)
+    warnings = about_input(evidence, workers)
     if isinstance(judge, Density):
         assert weights is not None
         draws, against = points[:, sample.schema.values], "the density"
@@ -113,8 +112,6 @@ def assess(
         probes = Probes.of(sample.points, sample.schema.is_category, *judge.beside(choice), rng)
         errors = by_quantity(column_errors) | probes.joint(workers, rng)
         against = "all rows" if sample.like is None else "the target"
-        if sample.like is None and _is_as_drawn(sample, chains):
-            warnings += advice.about_convergence(sample, chains, workers)
         is_default, has_target = is_balanced(kernel), sample.like is not None
         warnings += advice.about_chosen_rows(errors, columns, size, is_default, has_target)
 
@@ -142,6 +139,16 @@ def assess(
         version=origin.version,
         columns=columns,
     )
+
+
+def about_input(evidence: Evidence, workers: Workers) -> list[str]:
+    """The warnings that hold whichever rows are chosen."""
+    sample, chains = evidence.sample, evidence.its_chains
+    warnings = [] if sample.like is None else about_coverage(evidence.problem, workers)
+    warnings += advice.about_divergences(chains)
+    if evidence.problem.goal.stein is None and sample.like is None and _is_as_drawn(sample, chains):
+        warnings += advice.about_convergence(sample, chains, workers)
+    return warnings
 
 
 def _is_as_drawn(sample: Sample, chains: Chains) -> bool:
