@@ -80,14 +80,14 @@ class ChosenRows:
             return source.cut(self.indices, take_from_arrow(added, self._places))
         if extension == ".parquet":
             return self._as_parquet()
-        rows, n_formulas = _without_formulas(self._spelled())
+        rows, n_formulas = without_formulas(self._spelled())
         if n_formulas:
             cells = f"{n_formulas:,} cell{'s' * (n_formulas > 1)}"
             self.table.remarks.append(
                 f"put ' before {cells} that a spreadsheet would run as a formula; "
                 ".parquet keeps text as it is"
             )
-        text = _as_text(rows, "\t" if ".tsv" in extension else ",")
+        text = as_text(rows, "\t" if ".tsv" in extension else ",")
         return gzip.compress(text, 6, mtime=0) if ".gz" in extension else text
 
     @cached_property
@@ -147,7 +147,7 @@ class ChosenRows:
         return bytes(file.getvalue())
 
 
-def _without_formulas(rows: Sequence[Sequence[str]]) -> tuple[list[list[str]], int]:
+def without_formulas(rows: Sequence[Sequence[str]]) -> tuple[list[list[str]], int]:
     """The rows, with an apostrophe before each cell that a spreadsheet would run, and how many."""
     safe, count = [], 0
     for row in rows:
@@ -156,7 +156,7 @@ def _without_formulas(rows: Sequence[Sequence[str]]) -> tuple[list[list[str]], i
     return safe, count
 
 
-def _as_text(rows: Sequence[Sequence[str]], delimiter: str) -> bytes:
+def as_text(rows: Sequence[Sequence[str]], delimiter: str) -> bytes:
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
@@ -192,7 +192,7 @@ def _typed(pieces: Sequence[pa.Table]) -> pa.Table:
         for name, column in zip(names, piece.columns, strict=True)
         if column.type == pa.string() and pc.any(pc.match_substring_regex(column, _CODE)).as_py()
     }
-    text = _as_text(_spelled_rows(pieces), ",")
+    text = as_text(_spelled_rows(pieces), ",")
     return pyarrow.csv.read_csv(
         arrow_buffer(text),
         pyarrow.csv.ReadOptions(block_size=len(text) + 1),
