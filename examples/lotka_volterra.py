@@ -1,6 +1,7 @@
-"""Sample the posterior of a predator-prey model by random-walk Metropolis.
+"""Sample the posterior of a predator-prey model by random-walk Metropolis, and forecast from it.
 
     python examples/lotka_volterra.py chain.csv
+    python examples/lotka_volterra.py runs.csv --forecast thinned.csv
 
 The populations follow prey' = a prey - b prey predators and
 predators' = d prey predators - c predators, from (1, 1). Both are observed with noise, and
@@ -8,6 +9,7 @@ the logarithms of the rates (a, b, c, d) have standard normal priors.
 """
 
 import argparse
+import csv
 from pathlib import Path
 
 import numba
@@ -93,17 +95,37 @@ def forecast(rates: Array, time: float = 200.0, step: float = 0.05) -> Array:
     return np.exp(logs.T)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Sample a Lotka-Volterra posterior.")
-    parser.add_argument("output", type=Path, help="the CSV file to write")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-
-    rates = sample_posterior(np.random.default_rng(arguments.seed))
+def write_chain(path: Path, seed: int) -> None:
+    rates = sample_posterior(np.random.default_rng(seed))
     chain, draw = np.divmod(np.arange(len(rates)), DRAWS)
     rows = np.column_stack([chain + 1, draw + 1, rates])
     header = ",".join(["chain", "draw", *NAMES])
-    np.savetxt(arguments.output, rows, fmt="%.8g", delimiter=",", header=header, comments="")
+    np.savetxt(path, rows, fmt="%.8g", delimiter=",", header=header, comments="")
+
+
+def write_forecasts(path: Path, chosen: Path) -> None:
+    """Each result carries its row's origin, so that runs may finish in any order, or not at all."""
+    with chosen.open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    populations = forecast(np.array([[row[name] for name in NAMES] for row in rows], float))
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["source_file", "source_row", "prey", "predators"])
+        for row, own in zip(rows, populations.tolist(), strict=True):
+            writer.writerow([row["source_file"], row["source_row"], *own])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Sample a Lotka-Volterra posterior, or forecast.")
+    parser.add_argument("output", type=Path, help="the CSV file to write")
+    task = parser.add_mutually_exclusive_group()
+    task.add_argument("--seed", type=int, default=0, help="of the sampler")
+    task.add_argument("--forecast", type=Path, metavar="CHOSEN", help="run the simulator on these")
+    arguments = parser.parse_args()
+    if arguments.forecast:
+        write_forecasts(arguments.output, arguments.forecast)
+    else:
+        write_chain(arguments.output, arguments.seed)
 
 
 if __name__ == "__main__":

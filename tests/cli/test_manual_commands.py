@@ -14,7 +14,8 @@ LINES = [
     line
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     for snippet in re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    for line in re.findall(r"fewpoints ((?:thin|compare) .*)", snippet)
+    for line in re.findall(r"fewpoints ((?:thin|estimate|compare) .*)", snippet)
+    if "examples/" not in snippet  # which tests/test_example_sampler.py runs
 ]
 FILES = "chain.csv chain_1.csv chain_2.csv old_1.csv new_1.csv a.csv houses.csv"
 
@@ -35,9 +36,16 @@ def test_it_runs_and_answers(line, command, scheduler):
     if "--keep" in line:
         command("thin", "chain_1.csv", "chain_2.csv", "-qn", 100, "-o", "first.csv")
     words = shlex.split(re.sub(r"tcp://\S+", scheduler, line))
+    if words[0] == "estimate":
+        chosen, results = (words[words.index(flag) + 1] for flag in ("--chosen", "--results"))
+        command("thin", "chain_1.csv", "chain_2.csv", "-qn", 20, "-o", chosen)
+        runs = pd.read_csv(chosen).eval("peak = theta + sigma")
+        runs.to_csv(results.replace("*", "1"), index=False)
     printed = command(*(n for w in words for n in (sorted(Path().glob(w)) if "*" in w else [w])))
     if words[0] == "compare":
         assert re.search(r"No difference|pvalue", printed.out)
+    elif words[0] == "estimate":
+        assert "peak mean" in printed.out
     else:
         output = words[words.index("-o") + 1]
         rows = pd.read_csv(output) if output.endswith(".csv") else pd.read_parquet(output)

@@ -1,23 +1,29 @@
-"""Thinning files that do not fit in memory, here or on a cluster."""
+"""Files that do not fit in memory: thinning them, here or on a cluster, and resampling them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+import pyarrow as pa
+
+from fewpoints.arrays import Integers
 from fewpoints.cli.options import as_sample
 from fewpoints.cli.weighting import Weighing
 from fewpoints.coreset import Coreset
 from fewpoints.distributed import thin_parts
 from fewpoints.files.arrow import as_table
-from fewpoints.files.source import Kinds
+from fewpoints.files.source import Kinds, rows_within
 from fewpoints.files.table import Table
 from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, fits_comfortably
 from fewpoints.samples import Selection, as_rows, as_size
+from fewpoints.samples.weighting import Weights
 from fewpoints.settings import Inputs, Settings
 from fewpoints.streaming import Stream
 from fewpoints.workers import Workers
 
 _MOST_CELLS_FOR_A_WORKER = 1 << 27
+_RESAMPLED_CELLS, _RESAMPLED_ROWS = 1 << 24, 1 << 20  # at most
 
 
 def is_needed(table: Table, kinds: Kinds, needs: Sequence[str]) -> bool:
@@ -63,6 +69,35 @@ def on_cluster(
         start += length
     settings = replace(_sized(settings, table, weighing), selection=Selection(names))
     return thin_parts(loaders, settings, scheduler, seed)
+
+
+def resample(
+    table: Table, kinds: Kinds, weighing: Weighing, needed: Integers, rng: np.random.Generator
+) -> tuple[Inputs, Integers]:
+    """The `needed` rows with a stratified resample of the others, and the number of each."""
+    # Only the weights are wanted, so any column of the right length can stand for the rows.
+    whole = weighing.of_batch(as_rows(np.zeros(len(table), np.float32)), weighing.read(table))
+    weights = Weights.of(whole.sample, whole.sample_weight, whole.log_weight).values
+    weights = np.ones(len(table)) if weights is None else weights
+    if not weights.any():
+        raise ValueError("No row of the input has any weight.")
+    count = min(_RESAMPLED_CELLS // len(kinds), _RESAMPLED_ROWS)
+    others = weights / weights.max()
+    others[needed] = 0
+    if count < np.count_nonzero(others):
+        totals = np.cumsum(others)
+        step = totals[-1] / count
+        drawn = np.searchsorted(totals, (np.arange(count) + rng.random(count)) * step)
+        own = weights[needed] / weights.max() / step
+        weights = np.bincount(drawn, minlength=len(table)).astype(np.float64)
+        weights[needed] = own
+        table.remarks.append(f"read a resample of {count:,} rows, which the input error allows for")
+    held, parts, start = np.union1d(np.flatnonzero(weights), needed), [], 0
+    for batch in table.batches(kinds):
+        own = rows_within(held, start, len(batch))
+        parts.append(as_table(batch, list(kinds)).take(own))
+        start += len(batch)
+    return Inputs(as_sample(pa.concat_tables(parts), kinds), weights[held]), held
 
 
 def _load(part: Table, kinds: Kinds, weighing: Weighing) -> Inputs:

@@ -108,6 +108,20 @@ class TextSource:
             part.row_count = part.expected_rows = (part.row_count or 0) + len(lines)
         return parts
 
+    def filled_rows(self) -> list[bool]:
+        """True for each row and False for each blank one, less the empty lines at the end."""
+        flags: list[bool] = []
+        rows = set(chain.from_iterable(lines.numbers.tolist() for _, lines in self._blocks()))
+        n_empty = 0
+        for block in self.text.blocks(self.block_size):
+            for number, line in zip(block.numbers.tolist(), block, strict=True):
+                if number in rows or not line.strip(FILLER):
+                    flags.append(number in rows)
+                    n_empty = 0 if line.strip() else n_empty + 1
+                elif number <= self.layout.lines_before_data:
+                    flags, n_empty = [], 0  # what lies above a header is no row
+        return flags[: len(flags) - n_empty]
+
     def _blocks(self) -> Iterator[tuple[int, Lines]]:
         """Give the lines that are rows, with the count of those before each block."""
         start = first = -self.rows_left_out if self.text.start == 0 else 0

@@ -1,0 +1,210 @@
+"""`fewpoints estimate`."""
+
+import re
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from fewpoints.arrays import Floats, Integers
+from fewpoints.cli import streaming
+from fewpoints.cli.answers import Questions, as_csv, as_json, as_table
+from fewpoints.cli.chains import count_divergent
+from fewpoints.cli.mismatch import signs_of_mismatch
+from fewpoints.cli.options import NameList, expanded, listed, names_option, path_option, split_names
+from fewpoints.cli.sample import SCORES, SampleCommand
+from fewpoints.files.origins import added_columns, input_rows
+from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, printable, write_together
+from fewpoints.files.reading import Options
+from fewpoints.files.results import Cells, Results
+from fewpoints.files.runs import Runs
+from fewpoints.files.table import Table
+from fewpoints.names import in_order
+from fewpoints.pools import repeatable
+from fewpoints.report import Evidence
+from fewpoints.report.advice import about_possible_weights
+from fewpoints.report.quality import about_input
+from fewpoints.settings import Settings
+from fewpoints.thinning.posing import pose
+from fewpoints.workers import Workers
+
+_LAYOUT_FLAG = re.compile(r"--((?:no-)?)(header|delimiter|decimal|skip|encoding)\b")
+_CELL_REMEDY = re.compile(r"\. (Correct it|Save plain).*--exclude\.$")
+
+
+@dataclass(kw_only=True)
+class Estimate(SampleCommand):
+    """Estimate what a simulator would give over all the rows of FILES, from its runs on a few.
+
+    Give FILES with the weights, burn-in, scores or --like that they were thinned with.
+    """
+
+    chosen: Annotated[Path, path_option(help="The rows that thin wrote, or the first of them.")]
+    results: Annotated[
+        list[Path], path_option(help="A row for each run. Repeat it, or quote a pattern.")
+    ]
+    outputs: Annotated[
+        NameList, names_option("The results' columns to use. [default: their own numbers]")
+    ] = None
+    quantiles: Annotated[
+        NameList, Option(metavar="LEVELS", help="With commas. [default: 0.025,0.5,0.975]")
+    ] = None
+    above: Annotated[
+        NameList, Option(metavar="[NAME=]LIMIT", help="Add the probability of exceeding this.")
+    ] = None
+    below: Annotated[
+        NameList, Option(metavar="[NAME=]LIMIT", help="Add the probability of falling short.")
+    ] = None
+    correlations: Annotated[
+        bool, Option("--correlations", help="Add the correlation of each pair of outputs.")
+    ] = False
+    output: Annotated[
+        Path | None, path_option("--output", "-o", help="Also write the figures: .csv or .json.")
+    ] = None
+    trust_input: Annotated[
+        bool, Option("--trust-input", help="Only warn if the rows seem chosen for another input.")
+    ] = False
+    stream: Annotated[
+        bool | None, Option(help="Hold only a resample of FILES in memory. [default: if large]")
+    ] = None
+    results_delimiter: Annotated[str | None, Option(help="--delimiter, for the results.")] = None
+    results_decimal: Annotated[str | None, Option(help="--decimal, for the results.")] = None
+    results_header: Annotated[bool | None, Option(help="--header, for the results.")] = None
+    results_skip: Annotated[int | None, Option(min=0, help="--skip, for the results.")] = None
+    results_encoding: Annotated[str | None, Option(help="--encoding, for the results.")] = None
+
+    def check(self) -> None:
+        super().check()
+        self.refuse_together([(["stream"], ["like", *SCORES])])
+        if self.given("effort"):
+            raise ValueError("estimate has no use for --effort; leave it out.")
+        if self.output not in (None, STANDARD_STREAM) and self._extension not in (".csv", ".json"):
+            raise ValueError(f"Cannot tell the format of {self.output}; end it in .csv or .json.")
+        inputs = [*self.input_paths, self.chosen, *expanded(self.results)]
+        if inputs.count(STANDARD_STREAM) > 1:
+            raise ValueError("Standard input can be read only once; name the other files.")
+        check_outputs([self.output], inputs)
+        ends = self.files[0], self.files[-1], self.results[0]
+        first, last, result = (re.sub(r"\d+", "0", str(path)) for path in ends)
+        if first != last == result:
+            raise ValueError(
+                f"{self.files[-1]} is among FILES, but is named like the results. Put the pattern "
+                "after --results in quotes."
+            )
+
+    @repeatable
+    def run(self) -> None:
+        from fewpoints.estimates import Outputs, estimate  # importing SciPy is slow
+
+        self.check()
+        with self.open(self.files) as table, self.open_output(self.chosen) as chosen:
+            rows, weights = input_rows(chosen, table), _weights_of(chosen)
+            runs, values = self._runs(chosen)
+            names = list(values)
+            asked = Questions.of(names, self.quantiles, self.above, self.below, self.correlations)
+            order = np.argsort(rows, kind="stable")
+            outputs = Outputs.of(
+                {name: own[order] for name, own in values.items()}, None, len(rows)
+            )
+            with Workers(self.jobs, self.progress) as workers:
+                evidence, doubts = self._evidence(table, rows[order], weights[order], workers)
+                result = estimate(evidence, outputs, False, workers)
+                warnings = [*doubts, *runs.warnings, *result.warnings]
+                warnings += about_input(evidence, workers)
+
+        answers, outlook = list(asked.answers(result)), result.outlook()
+        contents = {STANDARD_STREAM: as_table(answers, outlook, warnings)}
+        if self.output:
+            is_json = self._extension == ".json"
+            contents[self.output] = (
+                as_json(answers, outlook, warnings) if is_json else as_csv(answers)
+            )
+        self.say(*table.notes, *(f"{note} (--results)" for note in runs.results.notes))
+        self.say(f"matched {len(runs.results):,} results by {runs.matched_by}")
+        if runs.unused:
+            self.say(f"did not take as outputs {listed(runs.unused)}")
+        write_together(contents)
+        for warning in warnings if self.output == STANDARD_STREAM else ():
+            print(printable(f"Warning: {warning}"), file=sys.stderr)
+
+    def _runs(self, chosen: Table) -> tuple[Runs, dict[str, Floats]]:
+        """The readers' advice names the flags for FILES, so it is put in terms of the results'."""
+        cells, label = Cells.of(chosen), chosen.sources[0].label
+        try:
+            layout = Options(
+                delimiter=self.results_delimiter,
+                decimal=self.results_decimal,
+                header=self.results_header,
+                skip=self.results_skip,
+                encoding=self.results_encoding,
+            )
+            results = Results.read(expanded(self.results), layout)
+            names = list(results.texts)
+            asked = in_order(split_names(self.outputs, names), names)
+            runs = Runs(cells, label, added_columns(chosen), results, asked)
+            return runs, runs.outputs
+        except ValueError as error:
+            remedy = ". Write a plain number, or NA if that run failed, or give --outputs."
+            message = _CELL_REMEDY.sub(remedy, _LAYOUT_FLAG.sub(r"--\1results-\2", str(error)))
+            raise ValueError(message) from error
+
+    def _evidence(
+        self, table: Table, rows: Integers, weights: Floats, workers: Workers
+    ) -> tuple[Evidence, list[str]]:
+        """The chosen rows as a coreset of the input, and any doubts that they are one."""
+        weighing, rng = self.weighing(table), np.random.default_rng(self.seed)
+        kinds, needs = self.kinds(table, weighing), self.given("like", *SCORES)
+        chains, members = self.chains(table, weighing), self.members(table)
+        table.remarks += [note.removesuffix(".") for note in weighing.notes]
+        if self.stream or (self.stream is None and streaming.is_needed(table, kinds, needs)):
+            if needs:
+                raise ValueError(
+                    f"The input is too large to read whole, which {needs[0]} needs. Give "
+                    "--no-stream if the rows fit in memory."
+                )
+            inputs, held = streaming.resample(table, kinds, weighing, rows, rng)
+            selection = self.selection(table, kinds)
+            chains = replace(chains, members=_among(members, held) if chains.members else {})
+        else:
+            (inputs, selection), held = self.read(table, weighing, kinds, {}), np.arange(len(table))
+
+        keep = np.searchsorted(held, rows)
+        settings = Settings(size=len(rows), selection=selection, n_jobs=self.jobs)
+        sample, problem = pose(replace(inputs, keep=keep), settings, workers)
+        if chains.members and sample.rows.members is not None:
+            chains = replace(chains, members=sample.rows.members)  # with rows kept from a burn-in
+        chains = replace(chains, n_divergent=count_divergent(table))
+        evidence = Evidence(sample, problem, (sample.rows.places(keep), weights), chains)
+
+        table.remarks += [note[:-1] for note in about_possible_weights(sample.encoder.numeric)]
+        numbers = held[sample.rows.row_numbers(np.arange(len(sample.rows)))]
+        signs = signs_of_mismatch(evidence, numbers, members, workers, rng)
+        if signs and signs[0].is_sure and not self.trust_input:
+            raise ValueError(
+                f"{signs[0].cause}. {signs[0].remedy}. If this is the input that you mean, give "
+                "--trust-input."
+            )
+        return evidence, [f"{sign.cause}. {sign.remedy}." for sign in signs]
+
+    @property
+    def _extension(self) -> str:
+        return self.output.suffix.lower() if self.output else ""
+
+
+def _weights_of(chosen: Table) -> Floats:
+    """The first rows of a coreset count with their own weights, rescaled."""
+    weights = chosen.numbers(added_columns(chosen)[-1:])[:, 0].astype(np.float64)
+    if not weights.sum() > 0:
+        raise ValueError(
+            f"The weights in {chosen.sources[0].label} sum to {weights.sum():.3g}; give more of "
+            "the chosen rows, with the weights that thin wrote."
+        )
+    return weights / weights.sum()
+
+
+def _among(members: dict[str, Integers], held: Integers) -> dict[str, Integers]:
+    places = {name: np.flatnonzero(np.isin(held, own)) for name, own in members.items()}
+    return {name: own for name, own in places.items() if len(own)}
