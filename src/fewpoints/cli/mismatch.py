@@ -66,7 +66,8 @@ def _of_places(
     chosen = np.unique(first[rows[weights[rows] > 0]])
     shares = np.bincount(first, weights / weights.sum(), len(points)).clip(max=1 / len(rows))
     n_rows = sum(map(len, members.values()))
-    share_of, is_chosen = np.bincount(numbers, shares, n_rows), np.zeros(n_rows, bool)
+    share_of, is_chosen = np.zeros(n_rows), np.zeros(n_rows, bool)
+    share_of[numbers] = shares
     is_chosen[numbers[chosen]] = True
 
     signs = []
@@ -116,7 +117,7 @@ def _of_fit(evidence: Evidence, workers: Workers, rng: np.random.Generator) -> l
     """Beside rows that are chosen afresh, as a whole and in the worst column."""
     sample, choice = evidence.sample, evidence.choice
     problem = replace(evidence.problem, kept=NO_ROWS)
-    size = min(round(1 / (choice[1] @ choice[1])), problem.sizes[-1])
+    size = min(round(1 / float(choice[1] @ choice[1])), problem.sizes[-1])
     if size < _LEAST_TO_JUDGE:
         return []
     judge = judge_of(sample, problem.goal.measure, len(choice[0]), workers, rng)
