@@ -2,43 +2,126 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers
-from fewpoints.backends import KernelMatrix
+from fewpoints.arrays import Floats, Integers, Points, spans
+from fewpoints.backends import KernelMatrix, kernel_matrix
+from fewpoints.kernels import Kernel
 from fewpoints.thinning.rounding import directions
+from fewpoints.workers import Workers
 
 _BINS, _LEAST_BINS_EACH, _MOST_BINS_EACH = 32, 4, 252
 _PAIRS_PER_BLOCK = 32
+_PERMUTATIONS = 999
+# With a gap of one autocorrelation time after two, neighbouring bins correlate by about 0.02.
+_TIMES_PER_STRETCH = 3
 
 
 @dataclass(frozen=True)
 class Bins:
     """Rows of the pooled sample, in which x comes before y."""
 
-    equal: Integers  # bins x rows, those of x first
-    n_from_x: int
-    rest_of_x: Integers
-    rest_of_y: Integers
+    groups: list[Integers]  # each is bins x rows
+    weights: Floats  # relabellings x bins, the true one first: of each bin's mean, in x less y
+    n_rows: int
+
+    @cached_property
+    def lengths(self) -> Integers:
+        return np.concatenate([np.full(len(group), group.shape[1]) for group in self.groups])
+
+    @cached_property
+    def places(self) -> Integers:
+        """Each row's bin. Rows in none come after the last."""
+        places = np.full(self.n_rows, len(self.lengths))
+        rows = np.concatenate(self.groups, axis=None)
+        places[rows] = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        return places
+
+    def shares(self, codes: Points, n_cells: int) -> Floats:
+        """The share of each bin's rows in each cell."""
+        n_bins = len(self.lengths)
+        counts = np.bincount(self.places * n_cells + codes, minlength=(n_bins + 1) * n_cells)
+        return counts.reshape(-1, n_cells)[:n_bins] / self.lengths[:, None]
 
 
-def cut(order_x: Integers, order_y: Integers, single_rows: bool) -> Bins:
-    """Bins of one length from both samples, in the given orders. What is left over stays put."""
-    shorter, total = min(len(order_x), len(order_y)), len(order_x) + len(order_y)
-    length = (
-        1
-        if single_rows
-        else max(shorter // max(round(_BINS * shorter / total), _LEAST_BINS_EACH), 1)
-    )
+def shuffled(n_x: int, n_y: int, single_rows: bool, rng: np.random.Generator) -> Bins:
+    """Bins of one length from both samples, for independent rows. What is left over stays put."""
+    shorter, total = min(n_x, n_y), n_x + n_y
+    in_shorter = max(round(_BINS * shorter / total), _LEAST_BINS_EACH)
+    length = 1 if single_rows else max(shorter // in_shorter, 1)
     most = total if single_rows else _MOST_BINS_EACH
     (x, rest_of_x), (y, rest_of_y) = (
-        np.split(order, [min(len(order) // length, most) * length]) for order in (order_x, order_y)
+        np.split(start + rng.permutation(n), [min(n // length, most) * length])
+        for start, n in [(0, n_x), (n_x, n_y)]
     )
-    return Bins(np.append(x, y).reshape(-1, length), len(x) // length, rest_of_x, rest_of_y)
+    in_x = _relabellings(len(x) // length, len(y) // length, rng)
+    groups, weights = [np.append(x, y).reshape(-1, length)], [np.where(in_x, 1 / n_x, -1 / n_y)]
+    for rest, weight in [(rest_of_x, 1 / n_x), (rest_of_y, -1 / n_y)]:
+        if len(rest):
+            groups.append(rest[None])
+            weights.append(np.full((len(in_x), 1), weight))
+    by_bin = [w * group.shape[1] for w, group in zip(weights, groups, strict=True)]
+    return Bins(groups, np.hstack(by_bin), total)
 
 
-def compress(
+def stretches(orders: list[Integers], times: list[float], rng: np.random.Generator) -> Bins:
+    """Runs of consecutive rows, with gaps of the two samples' autocorrelation `times` between.
+
+    Each sample gives equally many, so that relabelling keeps the variance of a difference in
+    means, even if one sample's are far noisier.
+    """
+    sides = list(zip(orders, times, strict=True))
+    count = max(min(_BINS // 2, *(stretches_in(len(order), time) for order, time in sides)), 1)
+    groups = []
+    for order, time in sides:
+        gap = round(time) if time > 1 and count > 1 else 0
+        length = (len(order) + gap) // count - gap
+        groups.append(order[(length + gap) * np.arange(count)[:, None] + np.arange(length)])
+    weights = np.where(_relabellings(count, count, rng), 1 / count, -1 / count)
+    return Bins(groups, weights, sum(map(len, orders)))
+
+
+def stretches_in(n_rows: int, time: float) -> int:
+    """The most that are long enough. The last needs no gap."""
+    return int((n_rows + time) / (_TIMES_PER_STRETCH * time)) if time > 1 else n_rows
+
+
+def _relabellings(from_x: int, from_y: int, rng: np.random.Generator) -> Points:
+    """Which bins count as x's, the true way first: all ways, if they are few."""
+    count = from_x + from_y
+    if math.comb(count, from_x) <= _PERMUTATIONS + 1:
+        chosen = np.array(list(combinations(range(count), from_x)))
+        in_x = np.zeros((len(chosen), count), bool)
+        np.put_along_axis(in_x, chosen, True, axis=1)
+        return in_x
+    in_x = np.tile(np.arange(count) < from_x, (_PERMUTATIONS + 1, 1))
+    in_x[1:] = rng.permuted(in_x[1:], axis=1)
+    return in_x
+
+
+def squared_mmds(
+    kernels: list[Kernel],
+    pooled: Points,
+    bins: Bins,
+    effort: float,
+    workers: Workers,
+    rng: np.random.Generator,
+) -> Floats:
+    """Between the compressed samples, for each kernel and relabelling."""
+    matrix = kernel_matrix(sum(kernels[1:], kernels[0]), pooled, workers)
+    compressed = [_compress(matrix, group, effort, rng) for group in bins.groups]
+    sums = np.array([_bin_sums(kernel, pooled, compressed, workers) for kernel in kernels])
+    by_row = bins.weights / bins.lengths
+    squares = (by_row @ sums * by_row).sum(axis=2)
+    # Rounding must not break ties.
+    grain = 1e-11 * (np.abs(by_row[0]) @ np.abs(sums) @ np.abs(by_row[0]))[:, None] + 1e-300
+    return np.where(np.abs(squares - squares[:, :1]) <= grain, squares[:, :1], squares)
+
+
+def _compress(
     matrix: KernelMatrix, bins: Integers, effort: float, rng: np.random.Generator
 ) -> tuple[Integers, Floats]:
     """Halve every bin alike and independently, to about 4 sqrt(effort * length) rows.
@@ -56,3 +139,34 @@ def compress(
         signs = directions(matrix, pairs, np.ones(pairs.shape[:2]), longest, 0.5, rng)
         bins, count = np.where(signs > 0, pairs[..., 1], pairs[..., 0]), 2 * count
     return np.hstack([*kept, bins]), np.array(counts + [count] * bins.shape[1], float)
+
+
+def _bin_sums(
+    kernel: Kernel, pooled: Points, compressed: list[tuple[Integers, Floats]], workers: Workers
+) -> Floats:
+    """The weighted sum of the kernel between every two bins."""
+    rows = np.concatenate([kept.ravel() for kept, _ in compressed])
+    matrix, start = kernel_matrix(kernel, pooled, workers.alone(), rows), 0
+    strips = []  # of bins, each against itself and the later rows, since the sums are symmetric
+    for kept, counts in compressed:
+        places = start + np.arange(kept.size).reshape(kept.shape)
+        strips += [(places[span], counts) for span in spans(len(kept), max(len(kept) // 8, 1))]
+        start += kept.size
+
+    def from_strip(strip: tuple[Integers, Floats]) -> Floats:
+        places, counts = strip
+        sums = np.zeros((len(places), len(rows)))
+        if places.size:
+            later = np.arange(places[0, 0], len(rows))
+            sums[:, later[0] :] = matrix.sums(np.tile(later, (len(places), 1)), places, counts)
+        return sums
+
+    ends = np.cumsum([kept.size for kept, _ in compressed])
+    by_group = np.split(np.vstack(workers.map(from_strip, strips)), ends[:-1], axis=1)
+    upper = np.hstack(
+        [
+            (sums.reshape(len(sums), *kept.shape) * counts).sum(axis=2)
+            for sums, (kept, counts) in zip(by_group, compressed, strict=True)
+        ]
+    )
+    return np.triu(upper) + np.triu(upper, 1).T

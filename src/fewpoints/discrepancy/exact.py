@@ -10,8 +10,9 @@ from fewpoints.arrays import Floats, Points
 from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel, KernelLike, fit_kernel
 from fewpoints.limits import require_quadratic_time
-from fewpoints.samples import Names, Selection, as_weights, encode_pair
+from fewpoints.samples import Names, Selection, as_weights
 from fewpoints.samples.kinds import as_pair
+from fewpoints.samples.pairs import Pair
 from fewpoints.samples.sample import typical_points
 from fewpoints.samples.tensors import device_for
 from fewpoints.samples.weighting import given_or_own
@@ -43,7 +44,7 @@ def mmd(
     ----------
     x, y
         Samples with the same columns, in any form that `thin` takes. Columns are matched by
-        name, and chosen in the longer sample.
+        name; one that only one sample has must be excluded.
     kernel
         As in `thin`. Missing scales and bandwidths come from the longer sample, so coresets of
         one sample are all judged by the kernel that `thin` used; for equal lengths, from both.
@@ -57,11 +58,12 @@ def mmd(
     x_weights, in_x = given_or_own(rows[0], x_weights, "x_weights")
     y_weights, in_y = given_or_own(rows[1], y_weights, "y_weights")
     selection = Selection(columns, exclude, group, var_names)
-    left, right, n_categories = encode_pair(*rows, selection, reserved=in_x + in_y, n_jobs=n_jobs)
+    pair = Pair.of(*rows, selection, reserved=in_x + in_y)
+    left, right = pair.points(n_jobs)
     first = left, as_weights(x_weights, len(left), "x_weights")
     second = right, as_weights(y_weights, len(right), "y_weights")
     weights = np.append(first[1], -second[1])
-    fitted = fit_kernel(kernel, _reference(first, second), n_categories)
+    fitted = fit_kernel(kernel, _reference(first, second), pair.encoder.n_categories)
     with Workers(n_jobs, progress, device_for(device, x, y)) as workers:
         square = squared_kernel_norm(fitted, np.concatenate([left, right]), weights, workers)
     return math.sqrt(max(square, 0))

@@ -1,45 +1,34 @@
-"""Compress Then Test (Domingo-Enrich, Dwivedi and Mackey, 2023), for samples of any sizes."""
+"""The two-sample test: Compress Then Test (Domingo-Enrich, Dwivedi and Mackey, 2023), joined by
+tests of each column and each pair of columns that share its relabellings."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, Seed, spans
-from fewpoints.backends import kernel_matrix
-from fewpoints.discrepancy import bins as binning
+from fewpoints.arrays import Floats, Integers, Points, Seed
+from fewpoints.discrepancy import ranking
+from fewpoints.discrepancy.bins import squared_mmds
+from fewpoints.discrepancy.cells import Cells
+from fewpoints.discrepancy.contrasts import Contrasts
+from fewpoints.discrepancy.design import Design
+from fewpoints.discrepancy.differences import Difference, Scatter
+from fewpoints.discrepancy.result import LEVEL, TwoSampleResult
 from fewpoints.kernels import Gaussian, Kernel, KernelLike, fit_kernel
 from fewpoints.kernels.categories import Mixed
 from fewpoints.kernels.scales import Scales
-from fewpoints.samples import Names, Selection, as_generator, as_positive, encode_pair
-from fewpoints.samples.chains import Chains
+from fewpoints.report.wording import column_name
+from fewpoints.samples import Names, Selection, as_generator, as_positive
 from fewpoints.samples.kinds import as_pair
+from fewpoints.samples.pairs import Pair
 from fewpoints.samples.weighting import refuse_weights
 from fewpoints.workers import Workers
 
-_PERMUTATIONS = 999
-_MOST_ROWS_TO_PERMUTE = 600
-_STRETCHES = (1.5, 0.4)  # of the median distance
-_HEAD_START = 1.0  # of the wide default kernel, in standard deviations of its statistic
-
-
-@dataclass(frozen=True)
-class TwoSampleResult:
-    """A small `pvalue` is evidence that two samples come from different distributions.
-
-    `statistic` is the squared MMD between the compressed samples under `kernel`, the kernel that
-    tells them apart best.
-    """
-
-    statistic: float
-    pvalue: float
-    kernel: Kernel
-
-    def __repr__(self) -> str:
-        return f"TwoSampleResult(statistic={self.statistic:.4g}, pvalue={self.pvalue:.4g})"
+_ROWS_FOR_CELLS, _ROWS_FOR_SCALES = 2048, 512
+_STRETCH = 0.5  # of the median distance. Columns and pairs see what a wider kernel would.
+# How the chance of a false alarm is shared.
+_ANY_COLUMN, _ALL_COLUMNS, _ANY_PAIR, _KERNEL = 0.35, 0.25, 0.15, 0.25
+_MOST_DESCRIBED, _MOST_PAIRS = 12, 6
 
 
 def two_sample_test(
@@ -56,121 +45,112 @@ def two_sample_test(
     n_jobs: int | None = None,
     rng: Seed = None,
 ) -> TwoSampleResult:
-    """Test whether two samples come from one distribution, in near-linear time.
+    """Test whether two samples come from one distribution, and say where they differ.
 
-    The level is exact if the rows are independent, whatever their order.
+    Time is near-linear. Print the result to read what was found and what was assumed.
 
     Parameters
     ----------
     x, y
         Samples with the same columns, of any lengths. A sampler's weighted rows are refused.
     kernel
-        One kernel as in `thin`, or a list of them to aggregate over. By default Gaussians with 1.5
-        and 0.4 of the median distance in the pooled sample.
+        One kernel as in `thin`, or a list of them, to decide the p-value alone. By default it
+        rests on each column, each pair of columns, and a Gaussian of half the median distance.
     effort
-        More time for more power: 4 times the effort keeps twice the rows.
+        More time for more power from the kernel: 4 times the effort keeps twice the rows.
     autocorrelated
-        Set this for Markov chains; it is the default for chain x draw x parameter arrays.
-        Stretches of consecutive draws are then permuted whole, which is valid if each is much
-        longer than the chains' autocorrelation time.
+        Whether rows depend on their neighbours, as in Markov chains and time series. By default
+        they do in chain x draw x parameter data, and wherever their order shows it. With False
+        the level is exact for independent rows, whatever their order.
     columns, exclude, group, var_names, n_jobs, rng
         As in `thin`.
     """
     samples = as_pair(x, y, group)
     for sample in samples:
         refuse_weights(sample, "the test")
-    left, right, n_categories = encode_pair(
-        *samples, Selection(columns, exclude, group, var_names), n_jobs=n_jobs
-    )
+    pair = Pair.of(*samples, Selection(columns, exclude, group, var_names))
+    pooled = np.concatenate(pair.points(n_jobs))
     effort, rng = as_positive(effort, "effort"), as_generator(rng)
-    if autocorrelated is None:
-        autocorrelated = any(sample.has_chains or sample.members for sample in samples)
-    if autocorrelated:
-        left, right = left[Chains.of(samples[0]).in_turn()], right[Chains.of(samples[1]).in_turn()]
-    pooled = np.concatenate([left, right])
-    kernels = _kernels(kernel, pooled, n_categories, rng)
-    order = np.arange if autocorrelated else rng.permutation
-    single_rows = not autocorrelated and len(pooled) <= _MOST_ROWS_TO_PERMUTE * effort**0.5
-    bins = binning.cut(order(len(left)), len(left) + order(len(right)), single_rows)
+    # Scales and cells come from rows drawn without regard to the sample that they are in.
+    probe = rng.choice(len(pooled), min(len(pooled), _ROWS_FOR_CELLS), replace=False)
+    kernels = _kernels(kernel, pooled[probe[:_ROWS_FOR_SCALES]], pair.encoder.n_categories)
 
     with Workers(n_jobs, progress=None) as workers:
-        # The narrow default sees little beyond near rows, and would only distract the halving.
-        halver = kernels[0] if kernel is None and not n_categories else sum(kernels[1:], kernels[0])
-        matrix = kernel_matrix(halver, pooled, workers)
-        groups = [bins.equal, bins.rest_of_x[None], bins.rest_of_y[None]]
-        compressed = [binning.compress(matrix, group, effort, rng) for group in groups]
-        signs = _permuted_signs(bins, len(left), len(right), rng)
-        sums = np.array([_bin_sums(k, pooled, compressed, workers) for k in kernels])
+        cells = _cells(pair, probe, workers)
+        design = Design.of(samples, cells, autocorrelated, effort, rng)
+        mmds = squared_mmds(kernels, pooled, design.bins, effort, workers, rng)
+        contrasts = Contrasts(design.bins, design.worths)
+        by_column = [contrasts.of_column(place, column) for place, column in enumerate(cells)]
+        pairs, by_pair = contrasts.of_pairs(cells, probe)
 
-    statistics = (signs @ sums * signs).sum(axis=2)
-    # Each kernel is judged against its own permutations. The floor keeps ties as ties.
-    floor = 1e-9 * (np.abs(signs[0]) @ np.abs(sums) @ np.abs(signs[0])) + 1e-300
-    spread = (statistics.std(axis=1) + floor)[:, None]
-    evidence = (statistics - statistics.mean(axis=1, keepdims=True)) / spread
-    evidence[0] += _HEAD_START if kernel is None else 0
-    strongest, best = evidence.max(axis=0), int(evidence[:, 0].argmax())
-    pvalue = np.mean(strongest >= strongest[0] - 1e-5)
-    return TwoSampleResult(max(float(statistics[best, 0]), 0), float(pvalue), kernels[best])
+    evidence = np.array([contrast.evidence for contrast in by_column])
+    alone = [evidence.max(axis=0), np.sum([contrast.shift for contrast in by_column], axis=0)]
+    together = [by_pair.max(axis=0, initial=0), mmds[0]]
+    chances = [_ANY_COLUMN, _ALL_COLUMNS, _ANY_PAIR, _KERNEL]
+    if kernel is None:
+        pvalue = ranking.pvalue(ranking.combined(alone + together, chances))
+    else:
+        pvalue = ranking.pvalue(ranking.combined(list(mmds), [1.0] * len(mmds)))
+    best = int(np.argmax((mmds[:, 0] - mmds.mean(axis=1)) / (mmds.std(axis=1) + 1e-300)))
+
+    order, adjusted = ranking.step_down(evidence)
+    adjusted = adjusted.clip(min=pvalue)
+    only_together = (
+        len(cells) > 1
+        and pvalue <= LEVEL < adjusted[0]
+        and ranking.pvalue(ranking.combined(alone, chances[:2])) > LEVEL
+    )
+    telling = _telling_pairs(pairs, by_pair, pvalue) if only_together else {}
+    n_x = len(pair.x)
+    # With no column to blame, the strongest is still worth a look.
+    described = order[: np.clip((adjusted <= LEVEL).sum(), 1, _MOST_DESCRIBED)]
+    differences = [Difference.of(cells[place], by_column[place], n_x) for place in described]
+    markers = [d.name for d in differences if d.marks_rows and adjusted[0] <= LEVEL]
+    return TwoSampleResult(
+        statistic=max(float(mmds[best, 0]), 0),
+        pvalue=pvalue,
+        kernel=kernels[best],
+        columns=tuple(zip([cells[place].name for place in order], adjusted.tolist(), strict=True)),
+        only_together=bool(only_together),
+        pairs=tuple((cells[a].name, cells[b].name, p) for (a, b), p in telling.items()),
+        autocorrelated=design.is_dependent,
+        too_short=design.is_too_short,
+        assumed=design.assumed,
+        warnings=(*design.warnings, *map(_marker_warning, markers)),
+        _differences=tuple(differences),
+        _scatter=next((Scatter.of(cells[a], cells[b], n_x) for a, b in telling), None),
+    )
 
 
 def _kernels(
-    kernel: KernelLike | Sequence[KernelLike],
-    pooled: Points,
-    n_categories: int,
-    rng: np.random.Generator,
+    kernel: KernelLike | Sequence[KernelLike], typical: Points, n_categories: int
 ) -> list[Kernel]:
-    """Scales come from rows drawn without regard to the sample that they are in."""
-    scales = Scales(pooled[rng.choice(len(pooled), min(len(pooled), 512), replace=False)])
-    if kernel is None and n_categories:  # shares get a kernel of their own, to hide nothing else
-        numbers = Mixed(Gaussian(), n_categories, emphasis=0.01)
-        by_width = [numbers.fitted(scales.stretched(stretch)) for stretch in _STRETCHES]
-        return [*by_width, Mixed(Gaussian(), n_categories).fitted(scales)]
-    if kernel is None:
-        widths = scales.median_distance * scales.scale
-        return [Gaussian(stretch * widths) for stretch in _STRETCHES]
+    if kernel is None:  # The columns' own tests see the categories' shares.
+        default = Mixed(Gaussian(), n_categories, emphasis=0.01) if n_categories else Gaussian()
+        return [default.fitted(Scales(typical, _STRETCH))]
     choices: Any = kernel if isinstance(kernel, list | tuple) else [kernel]
     if not choices:
         raise ValueError("kernel is an empty list; give at least one.")
-    return [fit_kernel(choice, scales.points, n_categories) for choice in choices]
+    return [fit_kernel(choice, typical, n_categories) for choice in choices]
 
 
-def _permuted_signs(bins: binning.Bins, n_x: int, n_y: int, rng: np.random.Generator) -> Floats:
-    """Each bin's weight in each relabelling, the true one first: all of them, if they are few."""
-    count, from_x = len(bins.equal), bins.n_from_x
-    if math.comb(count, from_x) <= _PERMUTATIONS + 1:
-        in_x = np.array([np.isin(range(count), c) for c in combinations(range(count), from_x)])
-    else:
-        in_x = np.tile(np.arange(count) < from_x, (_PERMUTATIONS + 1, 1))
-        in_x[1:] = rng.permuted(in_x[1:], axis=1)
-    return np.where(np.hstack([in_x, np.tile([True, False], (len(in_x), 1))]), 1 / n_x, -1 / n_y)
+def _cells(pair: Pair, probe: Integers, workers: Workers) -> list[Cells]:
+    read = pair.encoder.read_all
+    columns = list(zip(pair.encoder.names, read(pair.x), read(pair.y), strict=True))
+    return workers.map(lambda column: Cells.of(*column, probe), columns)
 
 
-def _bin_sums(
-    kernel: Kernel, pooled: Points, compressed: list[tuple[Integers, Floats]], workers: Workers
-) -> Floats:
-    """The weighted sum of the kernel between every two bins."""
-    rows = np.concatenate([kept.ravel() for kept, _ in compressed])
-    matrix, start = kernel_matrix(kernel, pooled, workers.alone(), rows), 0
-    strips = []  # of bins, each against itself and the later rows, since the sums are symmetric
-    for kept, counts in compressed:
-        places = start + np.arange(kept.size).reshape(kept.shape)
-        strips += [(places[span], counts) for span in spans(len(kept), max(len(kept) // 8, 1))]
-        start += kept.size
+def _telling_pairs(pairs: Integers, evidence: Floats, least: float) -> dict[tuple[int, int], float]:
+    """Those that differ, strongest first. A column of labels has several scores in each pair."""
+    telling: dict[tuple[int, int], float] = {}
+    for place, pvalue in zip(*ranking.step_down(evidence), strict=True):
+        if pvalue <= LEVEL and len(telling) < _MOST_PAIRS:
+            telling.setdefault(tuple(pairs[place]), max(float(pvalue), least))
+    return telling
 
-    def from_strip(strip: tuple[Integers, Floats]) -> Floats:
-        places, counts = strip
-        sums = np.zeros((len(places), len(rows)))
-        if places.size:
-            later = np.arange(places[0, 0], len(rows))
-            sums[:, later[0] :] = matrix.sums(np.tile(later, (len(places), 1)), places, counts)
-        return sums
 
-    ends = np.cumsum([kept.size for kept, _ in compressed])
-    by_group = np.split(np.vstack(workers.map(from_strip, strips)), ends[:-1], axis=1)
-    upper = np.hstack(
-        [
-            (sums.reshape(len(sums), *kept.shape) * counts).sum(axis=2)
-            for sums, (kept, counts) in zip(by_group, compressed, strict=True)
-        ]
+def _marker_warning(name: str) -> str:
+    return (
+        f"It may be that {column_name(name)} only dates or numbers the rows. If so it will always "
+        "differ; exclude it, and test again."
     )
-    return np.triu(upper) + np.triu(upper, 1).T

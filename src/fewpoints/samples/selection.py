@@ -24,12 +24,18 @@ class Selection:
     var_names: Names = None
     decided: Decisions = ()  # by earlier rows of a stream, so that later ones are read alike
 
-    def of(self, rows: Rows, reserved: Collection[str] = ()) -> list[str]:
-        """The names in the sample's own order. `reserved` ones are weights, scores or targets."""
+    @property
+    def patterns(self) -> tuple[list[str | int], list[str | int]]:
+        """Those of the columns that are wanted, and of those that are not."""
         variables = _listed(self.var_names)
         negated = [name for name in variables if str(name).startswith("~")]
         wanted = _listed(self.columns) + [name for name in variables if name not in negated]
         unwanted = _listed(self.exclude) + [str(name)[1:] for name in negated]
+        return wanted, unwanted
+
+    def of(self, rows: Rows, reserved: Collection[str] = ()) -> list[str]:
+        """The names in the sample's own order. `reserved` ones are weights, scores or targets."""
+        wanted, unwanted = self.patterns
         left_out = {*named(unwanted, rows), *reserved}
         if wanted or self.columns is not None:
             chosen = set(named(wanted, rows)) - left_out

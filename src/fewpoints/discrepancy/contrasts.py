@@ -1,0 +1,124 @@
+"""How unlike two samples are in each column and each pair of columns, under every relabelling.
+
+Differences are measured against the spread of the pooled rows, which no relabelling changes. A
+rough scale costs only power, since the level comes from the relabellings.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, spans
+from fewpoints.discrepancy.bins import Bins
+from fewpoints.discrepancy.cells import Cells
+from fewpoints.discrepancy.serial import chi_squared_deviate
+
+_MOST_PAIRED = 48  # scores, of which every two are compared
+# How much of a column's chance of a false alarm each kind of difference gets.
+_LOCATION, _SPREAD, _BLANKS, _ALL_CELLS, _ANY_CUT, _ANY_CELL = 0.4, 0.15, 0.2, 0.1, 0.3, 0.15
+_DISTINCT_CUTS = 10  # neighbouring cuts say much the same
+
+
+class Contrast(NamedTuple):
+    evidence: Floats  # for each relabelling, about -log p
+    shift: Floats  # a chi-squared variable of one degree of freedom, or as spread out as one
+    cells: Integers  # those whose share differs most clearly
+    aspect: str  # "location", "spread", "cut" or "cell"
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    bins: Bins
+    worths: Floats  # 2 x columns: the independent rows that each sample's bins are worth
+
+    def of_column(self, place: int, column: Cells) -> Contrast:
+        marks, aspects, chances = _marks(column)
+        centred = marks - (marks @ column.shares)[:, None]
+        variance, third = np.square(centred) @ column.shares, centred**3 @ column.shares
+        scaled = centred / _scale(variance, third, self.worths[:, place])[:, None]
+        by_bin = scaled @ self.bins.shares(column.codes, column.count).T
+        squares = np.square(by_bin @ self.bins.weights.T)
+
+        freedom = max(np.count_nonzero(column.shares) - 1, 1)
+        pearson = (1 - column.shares) @ squares[-column.count :]
+        overall = np.square(chi_squared_deviate(pearson / freedom, freedom).clip(0))
+        shift = (pearson - freedom) / math.sqrt(freedom) if column.labels else squares[0].copy()
+        squares += 2 * np.log(chances)[:, None]
+        twice = np.maximum(squares.max(axis=0), overall + 2 * math.log(_ALL_CELLS))
+        best = int(squares[:, 0].argmax())
+        return Contrast(twice / 2, shift, np.flatnonzero(marks[best]), aspects[best])
+
+    def of_pairs(self, columns: list[Cells], probe: Integers) -> tuple[Integers, Floats]:
+        """Pairs of columns, and the evidence that each varies together differently."""
+        owners = np.repeat(range(len(columns)), [len(column.scores) for column in columns])
+        seen = np.vstack([column.scored(probe) for column in columns])
+        kept = _most_related(seen, owners)
+        owners, seen = owners[kept], seen[kept]
+        first, second = np.nonzero(owners[:, None] < owners)
+        if not len(first):
+            return np.empty((0, 2), np.int64), np.empty((0, len(self.bins.weights)))
+
+        def mean_products(values: Floats) -> Floats:
+            return (values @ values.mT)[..., first, second].astype(float) / values.shape[-1]
+
+        mean, square, cube = map(mean_products, [seen, seen * seen, seen * seen * seen])
+        variance, third = square - mean**2, cube - 3 * mean * square + 2 * mean**3
+        worths = np.maximum(self.worths[:, owners[first]], self.worths[:, owners[second]])
+        # The probe may have missed a rare pair of labels.
+        scale = _scale(variance.clip(0.25), third, worths)
+
+        in_bins = np.concatenate(self.bins.groups, axis=None)
+        starts = np.searchsorted(
+            np.repeat(range(len(columns)), [len(c.scores) for c in columns]), owners
+        )
+        scores = np.vstack(
+            [columns[o].scored(in_bins)[(kept - starts)[owners == o]] for o in np.unique(owners)]
+        )
+        parts = np.split(scores, np.cumsum([group.size for group in self.bins.groups[:-1]]), axis=1)
+        by_bin = np.vstack(
+            [
+                mean_products(part.reshape(len(part), *group.shape).transpose(1, 0, 2))
+                for part, group in zip(parts, self.bins.groups, strict=True)
+            ]
+        )
+        squares = np.square((by_bin / scale).T @ self.bins.weights.T)
+        return np.column_stack([owners[first], owners[second]]), squares / 2
+
+
+def _marks(column: Cells) -> tuple[Floats, list[str], Floats]:
+    """Functions of the cells whose means are compared, ending in one for each cell."""
+    count = column.count
+    if column.labels:
+        return np.eye(count), ["cell"] * count, np.full(count, (1 - _ALL_CELLS) / count)
+    scores, n_cuts = column.scores[0], len(column.edges)
+    spread = np.append(np.square(scores[:-1]), 1)
+    marks = np.vstack([scores, spread, np.tri(n_cuts, count), np.eye(count)])
+    counts = [1, 1, n_cuts, count - 1, 1]
+    aspects = np.repeat(["location", "spread", "cut", "cell", "cell"], counts).tolist()
+    chances = [_LOCATION, _SPREAD, _ANY_CUT / _DISTINCT_CUTS, _ANY_CELL / count, _BLANKS]
+    return marks, aspects, np.repeat(chances, counts)
+
+
+def _scale(variance: Floats, third: Floats, worths: Floats) -> Floats:
+    """The standard error of a difference in means, from a row's central moments.
+
+    It is widened for skew, by Cornish and Fisher's first term at about 3 standard errors. Or else
+    one rare row in the smaller sample would outweigh all other evidence.
+    """
+    varies = variance > 1e-12
+    square = np.where(varies, variance, 1) * (1 / worths[0] + 1 / worths[1])
+    cube = third * (1 / worths[0] ** 2 - 1 / worths[1] ** 2)
+    return np.where(varies, np.sqrt(square) + 0.5 * np.abs(cube) / square, np.inf)
+
+
+def _most_related(scores: Floats, owners: Integers) -> Integers:
+    """The scores that go most closely with another column's, which have most to lose."""
+    if len(scores) <= _MOST_PAIRED:
+        return np.arange(len(scores))
+    closest = np.empty(len(scores))
+    for span in spans(len(scores), 256):
+        products = np.abs(scores[span] @ scores.T)
+        closest[span] = (products * (owners[span, None] != owners)).max(axis=1)
+    return np.sort(np.argsort(-closest, kind="stable")[:_MOST_PAIRED])

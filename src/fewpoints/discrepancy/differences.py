@@ -1,0 +1,116 @@
+"""How a column, or a pair of columns, differs between two samples: in words, and to be drawn."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewpoints.arrays import Floats, scattered_rows
+from fewpoints.discrepancy.cells import Cells
+from fewpoints.discrepancy.contrasts import Contrast
+from fewpoints.report import wording
+
+_BARS = 8
+_ROWS_DRAWN = 600
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    how: str
+    bars: list[tuple[str, float, float]]  # ranges or labels, each with its share of x and of y
+    marks_rows: bool  # it may only say when a row was recorded
+
+    @classmethod
+    def of(cls, column: Cells, contrast: Contrast, n_x: int) -> Self:
+        sides = np.split(column.codes, [n_x])
+        shares = np.array([np.bincount(c, minlength=column.count) / len(c) for c in sides])
+        x, y = (values[~np.isnan(values)] for values in np.split(column.values, [n_x]))
+        has_numbers = not column.labels and len(x) > 0 and len(y) > 0
+        if has_numbers and contrast.aspect in ("location", "spread"):
+            how = _moved(column, contrast.aspect, shares, x, y)
+        else:
+            cells = contrast.cells if contrast.aspect in ("cut", "cell") else [column.count - 1]
+            share_x, share_y = shares[:, cells].sum(axis=1)
+            what = _cells_in_words(column, cells[0], cells[-1])
+            what = f"'{what}'" if column.labels and column.labels[cells[0]] else what
+            how = f"{what} in {share_x:.1%} of x and {share_y:.1%} of y"
+        marks_rows = has_numbers and (column.kind == "time" or _counts_rows(x, y))
+        return cls(column.name, how, _bars(column, shares), marks_rows)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Two columns, in some rows of x and of y. A row's place is its rank among both samples."""
+
+    names: tuple[str, str]
+    x: Floats
+    y: Floats
+
+    @classmethod
+    def of(cls, first: Cells, second: Cells, n_x: int) -> Self:
+        count = min(n_x, len(first.codes) - n_x, _ROWS_DRAWN)
+        rows = np.append(
+            scattered_rows(n_x, count), n_x + scattered_rows(len(first.codes) - n_x, count)
+        )
+        ties = np.random.default_rng(0).random((2, len(rows)))
+        orders = [
+            np.lexsort([tie, c.values[rows]]) for tie, c in zip(ties, [first, second], strict=True)
+        ]
+        ranks = (np.argsort(orders, axis=1).T + 0.5) / len(rows)
+        return cls((first.name, second.name), ranks[:count], ranks[count:])
+
+
+def _moved(column: Cells, aspect: str, shares: Floats, x: Floats, y: Floats) -> str:
+    if aspect == "location":
+        word = "higher" if (shares[1] - shares[0]) @ column.scores[0] > 0 else "lower"
+        first, second = _spelled(column, np.median(x), np.median(y))
+        return f"{word} in y: the median is {first} in x and {second} in y"
+    word = "more" if (shares[1] - shares[0]) @ np.square(column.scores[0]) > 0 else "less"
+    a, b, c, d = _spelled(column, *np.quantile(x, [0.05, 0.95]), *np.quantile(y, [0.05, 0.95]))
+    return f"{word} spread in y: 90% lie from {a} to {b} in x, and from {c} to {d} in y"
+
+
+def _counts_rows(x: Floats, y: Floats) -> bool:
+    """Whether no value is repeated, and the samples follow each other or count in even steps."""
+    steps = np.concatenate([np.diff(np.sort(x)), np.diff(np.sort(y))])
+    if not len(steps) or steps.min() == 0:
+        return False
+    return bool(x.max() < y.min() or y.max() < x.min() or steps.min() == steps.max())
+
+
+def _bars(column: Cells, shares: Floats) -> list[tuple[str, float, float]]:
+    if column.labels:
+        unlike = np.abs(np.sqrt(shares[0]) - np.sqrt(shares[1]))
+        runs = [(cell, cell) for cell in np.sort(np.argsort(-unlike)[:_BARS])]
+    else:
+        filled = np.cumsum(column.shares[:-1])
+        ends = np.unique(np.searchsorted(filled, (np.arange(1, _BARS + 1) / _BARS) * filled[-1]))
+        ends[-1] = column.count - 2
+        runs = list(zip([0, *(ends[:-1] + 1)], ends, strict=True))
+        runs.append((column.count - 1, column.count - 1))
+    bars = [(_cells_in_words(column, a, b), *shares[:, a : b + 1].sum(axis=1)) for a, b in runs]
+    return [(words, float(x), float(y)) for words, x, y in bars if x or y]
+
+
+def _cells_in_words(column: Cells, first: int, last: int) -> str:
+    if column.labels:
+        return wording.label(column.labels[first]) if column.labels[first] else "blank"
+    if first == column.count - 1:
+        return "blank"
+    inside = column.values[(column.codes >= first) & (column.codes <= last)]
+    if not len(inside):
+        return "no value"
+    low, high = _spelled(column, inside.min(), inside.max())
+    return low if low == high else f"{low} to {high}"
+
+
+def _spelled(column: Cells, *values: float) -> list[str]:
+    """With digits enough to tell them apart."""
+    if column.kind == "time":
+        return [wording.moment(value, float(np.ptp(values))) for value in values]
+    for digits in range(max(3, min(len(f"{max(map(abs, values)):.0f}"), 12)), 18):
+        texts = [f"{value:,.{digits}g}" for value in values]
+        if len(set(texts)) == len(set(values)):
+            break
+    return texts

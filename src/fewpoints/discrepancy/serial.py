@@ -1,0 +1,185 @@
+"""Whether a sample's rows depend on their neighbours, and for how many rows.
+
+Sorting makes neighbours alike too, but takes nothing from what the rows are worth. It shows as
+columns that are in order, or as a steady trend beneath noise that is new in every row.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.discrepancy.cells import Cells
+from fewpoints.normal import normal_scores
+from fewpoints.report.autocorrelation import variance_of_mean
+from fewpoints.report.holdings import wanders
+
+Order = Literal["independent", "sorted", "dependent"]
+
+_BATCHES = 256
+_LEAST_ROWS = 16  # to tell anything from
+_FALSE_FLAGS = 0.02  # cost little: independent rows may be permuted in stretches too
+_TREND_BATCHES, _LEAST_BATCH = 64, 8
+_ROUGHNESS = 0.25  # of a trend's variance, at most, lies between neighbouring batches
+_LEAST_GROUP = 16  # rows, on average, that agree in the columns that they are sorted by
+
+
+class Series(NamedTuple):
+    """Columns' scores and their squares along the rows, each reduced to a few moments."""
+
+    means: Floats  # series x batches
+    length: int  # of a batch
+    variance: Floats
+    lagged: Floats  # the covariance of neighbouring rows
+    owners: Integers  # each one's column
+
+    @classmethod
+    def of(cls, scores: list[Points], n_batches: int) -> Self:
+        n_rows = scores[0].shape[1]
+        length = max(n_rows // n_batches, 1)
+        parts, owners = [], []
+        for place, own in enumerate(scores):
+            both = np.vstack([own, np.square(own[:1])])
+            both -= both.mean(axis=1, keepdims=True)
+            batches = both[:, : n_rows - n_rows % length].reshape(len(both), -1, length)
+            sums = np.vecdot(both, both), np.vecdot(both[:, 1:], both[:, :-1])
+            parts.append((batches @ np.ones(length, both.dtype), *sums))
+            owners += [place] * len(both)
+        totals, squares, products = (
+            np.concatenate(p, dtype=float) for p in zip(*parts, strict=True)
+        )
+        varies = squares > 1e-8 * n_rows
+        moments = squares[varies] / n_rows, products[varies] / n_rows
+        return cls(totals[varies] / length, length, *moments, np.array(owners)[varies])
+
+    @property
+    def is_patterned(self) -> bool:
+        """Whether neighbours are more alike, or batches less alike, than in a random order."""
+        means, length = self.means, self.length
+        deviates = [self.lagged / self.variance * math.sqrt(means.shape[1] * length)]
+        while (count := means.shape[1]) >= 8:
+            if length > 1:
+                ratios = length * means.var(axis=1, ddof=1) / self.variance
+                deviates.append(chi_squared_deviate(ratios, count - 1))
+            whole = means[:, : count - count % 4]
+            means, length = whole.reshape(len(means), count // 4, 4).mean(axis=2), 4 * length
+        every = np.concatenate(deviates)
+        return bool(
+            len(every) and every.max() > -normal_scores(np.array(_FALSE_FLAGS / len(every)))
+        )
+
+
+@dataclass(frozen=True)
+class Dependence:
+    order: Order
+    times: Floats  # for each column, the rows that are worth one independent row
+    span: float = 1.0  # the longest of those, apart from columns that only count the rows
+    slowest: str = ""
+
+    @classmethod
+    def of(cls, columns: list[Cells], rows: Integers | slice, is_chain: bool | None) -> Self:
+        """Whether it `is_chain` is None if nothing says."""
+        times = np.ones(len(columns))
+        n_rows = len(columns[0].codes[rows])
+        if is_chain is False or n_rows < _LEAST_ROWS:
+            return cls("dependent" if is_chain else "independent", times)
+        scores = [column.scored(rows) for column in columns]
+        series = Series.of(scores, _BATCHES)
+        if not series.is_patterned:
+            return cls("dependent" if is_chain else "independent", times)
+        values = [column.values[rows] for column in columns]
+        keys, groups = _sort_keys(columns, values)
+        if not is_chain and _is_only_sorted(scores, values, keys, groups):
+            return cls("sorted", times)
+        of_means = np.array([variance_of_mean(means[:, None]) for means in series.means])
+        np.maximum.at(times, series.owners, n_rows * of_means / series.variance)
+        # A counter or a clock moves in most rows. A column that seldom moves may be stuck.
+        counters = [k for k in keys if _changes(values[k]).sum() > n_rows / _LEAST_GROUP]
+        counted = np.where(np.isin(range(len(times)), counters), 1, times)
+        return cls("dependent", times, float(counted.max()), columns[counted.argmax()].name)
+
+
+def chi_squared_deviate(ratio: Floats, freedom: float) -> Floats:
+    """A chi-squared variable over its mean, as a standard normal one (Wilson and Hilferty)."""
+    variance = 2 / (9 * freedom)
+    return (np.cbrt(ratio) - 1 + variance) / math.sqrt(variance)
+
+
+def _sort_keys(columns: list[Cells], values: list[Points]) -> tuple[list[int], Integers]:
+    """The columns that are in order, or in order within long runs of those; and the runs."""
+    keys: list[int] = []
+    breaks = np.zeros(len(values[0]) - 1, bool)
+    while True:
+        groups = np.append(0, np.cumsum(breaks))
+        others = (place for place in range(len(columns)) if place not in keys)
+        found = [p for p in others if _is_in_order(values[p], columns[p].kind, breaks, groups)]
+        keys += found
+        for place in found:
+            finer = breaks | _changes(values[place])
+            breaks = finer if finer.sum() < len(groups) / _LEAST_GROUP else breaks
+        if breaks.sum() == groups[-1]:
+            return keys, groups
+
+
+def _is_in_order(values: Points, kind: str, breaks: Points, groups: Integers) -> bool:
+    moves = _changes(values) & ~breaks
+    if not moves.any():
+        return False
+    if kind == "category":  # in any order of the labels, so long as none comes back
+        starts = np.append(True, moves | breaks)
+        return bool(
+            len(np.unique(groups[starts] * (values.max() + 1) + values[starts])) == starts.sum()
+        )
+    before, after = values[:-1][moves], values[1:][moves]
+    blanks = np.isnan(before) | np.isnan(after)  # which are sorted to one end
+    return bool(
+        blanks.sum() <= groups[-1] + 1 and not ((after > before).any() and (after < before).any())
+    )
+
+
+def _changes(values: Points) -> Points:
+    return (values[1:] != values[:-1]) & ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
+
+
+def _is_only_sorted(
+    scores: list[Points], values: list[Points], keys: list[int], groups: Integers
+) -> bool:
+    others = [place for place in range(len(scores)) if place not in keys]
+    if not others:
+        return True
+    if wanders(np.column_stack([values[place] for place in others])):
+        return False
+    rest = [_within(scores[place], groups) for place in others]
+    series = Series.of(rest, max(min(_TREND_BATCHES, len(groups) // _LEAST_BATCH), 4))
+    noise = (series.variance - series.lagged) / series.length  # in a batch's mean
+    slow = series.means.var(axis=1, ddof=1) - noise
+    rough = np.square(np.diff(series.means)).mean(axis=1) / 2 - noise
+    is_trend = (rough < _ROUGHNESS * slow) & (slow > 4 * noise)
+    if not (keys or (is_trend & _is_new_in_every_row(rest, series)).any()):
+        return False
+    freedom = series.means.shape[1] / 1.5  # neighbouring differences share a batch
+    ratios = (rough + noise - _ROUGHNESS * slow.clip(0)).clip(0) / noise.clip(1e-12)
+    limit = -normal_scores(np.array(_FALSE_FLAGS / 4 / max(len(ratios), 1)))
+    return bool((chi_squared_deviate(ratios, freedom) < limit).all())
+
+
+def _is_new_in_every_row(scores: list[Points], series: Series) -> Points:
+    """Whether a row is hardly further from the fourth after it than from the next."""
+    near, far = (
+        np.array([np.square(own[:, lag:] - own[:, :-lag]).mean() for own in scores])
+        for lag in (1, 4)
+    )
+    return (far < 1.5 * near)[series.owners]
+
+
+def _within(scores: Points, groups: Integers) -> Points:
+    """Scores by the mean and the spread of their own group."""
+    sizes = np.bincount(groups)
+
+    def mean(values: Points) -> Floats:
+        return (np.array([np.bincount(groups, row) for row in values]) / sizes)[:, groups]
+
+    centred = scores - mean(scores)
+    return centred / np.sqrt(mean(np.square(centred)) + 1e-6)
