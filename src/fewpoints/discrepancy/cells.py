@@ -82,17 +82,18 @@ class Cells:
         spread = np.sqrt(np.square(scores) @ self.shares)[:, None]
         return scores / np.where(spread > 1e-9, spread, np.inf)
 
-    def scored(self, rows: Integers | slice) -> NDArray[np.float32]:
-        return self.scores.astype(np.float32).take(self.codes[rows], axis=1)
+    @cached_property
+    def scored(self) -> NDArray[np.float32]:
+        """The scores of every row."""
+        return self.scores.astype(np.float32).take(self.codes, axis=1, mode="clip")
 
 
 def _edges(ascending: Floats) -> Floats:
     if not len(ascending):
         return ascending
     quantiles = ascending[(_LEVELS * len(ascending)).astype(int)]
-    repeated = ascending[_LEAST_COPIES - 1 :][
-        ascending[_LEAST_COPIES - 1 :] == ascending[: 1 - _LEAST_COPIES]
-    ]
+    later = ascending[_LEAST_COPIES - 1 :]
+    repeated = later[later == ascending[: len(later)]]
     if not len(repeated):
         return np.unique(quantiles)
     atoms, copies = np.unique(repeated, return_counts=True)

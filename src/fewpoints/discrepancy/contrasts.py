@@ -36,7 +36,8 @@ class Contrasts:
     def of_column(self, place: int, column: Cells) -> Contrast:
         marks, aspects, chances = _marks(column)
         centred = marks - (marks @ column.shares)[:, None]
-        variance, third = np.square(centred) @ column.shares, centred**3 @ column.shares
+        squared = np.square(centred)
+        variance, third = squared @ column.shares, (squared * centred) @ column.shares
         scaled = centred / _scale(variance, third, self.worths[:, place])[:, None]
         by_bin = scaled @ self.bins.shares(column.codes, column.count).T
         squares = np.square(by_bin @ self.bins.weights.T)
@@ -53,7 +54,8 @@ class Contrasts:
     def of_pairs(self, columns: list[Cells], probe: Integers) -> tuple[Integers, Floats]:
         """Pairs of columns, and the evidence that each varies together differently."""
         owners = np.repeat(range(len(columns)), [len(column.scores) for column in columns])
-        seen = np.vstack([column.scored(probe) for column in columns])
+        scores = [row for column in columns for row in column.scored]
+        seen = np.array([row[probe] for row in scores])
         kept = _most_related(seen, owners)
         owners, seen = owners[kept], seen[kept]
         first, second = np.nonzero(owners[:, None] < owners)
@@ -69,20 +71,8 @@ class Contrasts:
         # The probe may have missed a rare pair of labels.
         scale = _scale(variance.clip(0.25), third, worths)
 
-        in_bins = np.concatenate(self.bins.groups, axis=None)
-        starts = np.searchsorted(
-            np.repeat(range(len(columns)), [len(c.scores) for c in columns]), owners
-        )
-        scores = np.vstack(
-            [columns[o].scored(in_bins)[(kept - starts)[owners == o]] for o in np.unique(owners)]
-        )
-        parts = np.split(scores, np.cumsum([group.size for group in self.bins.groups[:-1]]), axis=1)
-        by_bin = np.vstack(
-            [
-                mean_products(part.reshape(len(part), *group.shape).transpose(1, 0, 2))
-                for part, group in zip(parts, self.bins.groups, strict=True)
-            ]
-        )
+        in_bins = (np.stack([scores[k][group] for k in kept], axis=1) for group in self.bins.groups)
+        by_bin = np.vstack([mean_products(values) for values in in_bins])
         squares = np.square((by_bin / scale).T @ self.bins.weights.T)
         return np.column_stack([owners[first], owners[second]]), squares / 2
 

@@ -40,8 +40,10 @@ class Design:
         for sample, start in zip(samples, [0, n_x], strict=True):
             has_chains = bool(sample.has_chains or sample.members) or None
             is_chain = has_chains if autocorrelated is None else autocorrelated
-            orders.append(start + np.arange(len(sample))[Chains.of(sample).in_turn()])
-            sides.append(Dependence.of(columns, orders[-1], is_chain))
+            in_turn = Chains.of(sample).in_turn()
+            rows = slice(start, start + len(sample)) if isinstance(in_turn, slice) else start + in_turn
+            orders.append(np.arange(n_x + n_y)[rows])
+            sides.append(Dependence.of(columns, rows, is_chain))
         if all(side.order != "dependent" for side in sides):
             single_rows = n_x + n_y <= _MOST_ROWS_TO_PERMUTE * effort**0.5
             worths = np.outer(sizes, np.ones(len(columns)))

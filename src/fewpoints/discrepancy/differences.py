@@ -72,11 +72,13 @@ def _moved(column: Cells, aspect: str, shares: Floats, x: Floats, y: Floats) -> 
 
 
 def _counts_rows(x: Floats, y: Floats) -> bool:
-    """Whether no value is repeated, and the samples follow each other or count in even steps."""
-    steps = np.concatenate([np.diff(np.sort(x)), np.diff(np.sort(y))])
-    if not len(steps) or steps.min() == 0:
+    """Whether the values rise through one sample and on through the other, or in even steps."""
+    if len(x) < 3 or len(y) < 3:
         return False
-    return bool(x.max() < y.min() or y.max() < x.min() or steps.min() == steps.max())
+    steps = np.diff(np.sort(x)), np.diff(np.sort(y))
+    follow = x.max() < y.min() or y.max() < x.min()
+    is_in_order = all((np.diff(values) >= 0).all() and np.ptp(values) for values in (x, y))
+    return bool((follow and is_in_order) or all(0 < s.min() == s.max() for s in steps))
 
 
 def _bars(column: Cells, shares: Floats) -> list[tuple[str, float, float]]:
@@ -98,11 +100,14 @@ def _cells_in_words(column: Cells, first: int, last: int) -> str:
         return wording.label(column.labels[first]) if column.labels[first] else "blank"
     if first == column.count - 1:
         return "blank"
-    inside = column.values[(column.codes >= first) & (column.codes <= last)]
-    if not len(inside):
-        return "no value"
-    low, high = _spelled(column, inside.min(), inside.max())
-    return low if low == high else f"{low} to {high}"
+    low, high = np.hstack([-np.inf, column.edges, np.inf])[[first, last + 1]]
+    if np.nextafter(low, np.inf) == high:
+        return _spelled(column, high)[0]
+    if first == 0:
+        return "any value" if high == np.inf else f"up to {_spelled(column, high)[0]}"
+    if high == np.inf:
+        return f"over {_spelled(column, low)[0]}"
+    return " to ".join(_spelled(column, low, high))
 
 
 def _spelled(column: Cells, *values: float) -> list[str]:

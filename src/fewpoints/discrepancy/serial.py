@@ -13,7 +13,7 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.normal import normal_scores
-from fewpoints.report.autocorrelation import variance_of_mean
+from shim import variance_of_mean
 from fewpoints.report.holdings import wanders
 
 Order = Literal["independent", "sorted", "dependent"]
@@ -24,6 +24,7 @@ _FALSE_FLAGS = 0.02  # cost little: independent rows may be permuted in stretche
 _TREND_BATCHES, _LEAST_BATCH = 64, 8
 _ROUGHNESS = 0.25  # of a trend's variance, at most, lies between neighbouring batches
 _LEAST_GROUP = 16  # rows, on average, that agree in the columns that they are sorted by
+_MANY_GROUPS, _FOLLOWS = 4, 0.15  # a correlation within them
 
 
 class Series(NamedTuple):
@@ -75,7 +76,7 @@ class Series(NamedTuple):
 class Dependence:
     order: Order
     times: Floats  # for each column, the rows that are worth one independent row
-    span: float = 1.0  # the longest of those, apart from columns that only count the rows
+    span: float = 1.0  # rows, after which even the slowest column has forgotten its past
     slowest: str = ""
 
     @classmethod
@@ -85,7 +86,7 @@ class Dependence:
         n_rows = len(columns[0].codes[rows])
         if is_chain is False or n_rows < _LEAST_ROWS:
             return cls("dependent" if is_chain else "independent", times)
-        scores = [column.scored(rows) for column in columns]
+        scores = [column.scored[:, rows] for column in columns]
         series = Series.of(scores, _BATCHES)
         if not series.is_patterned:
             return cls("dependent" if is_chain else "independent", times)
@@ -95,10 +96,13 @@ class Dependence:
             return cls("sorted", times)
         of_means = np.array([variance_of_mean(means[:, None]) for means in series.means])
         np.maximum.at(times, series.owners, n_rows * of_means / series.variance)
+        # Noise in each row shortens those times, but not the memory of what lies beneath it.
+        in_batches = series.means.shape[1] * of_means / series.means.var(axis=1).clip(1e-300)
+        spans = times.copy()
+        np.maximum.at(spans, series.owners, series.length * (in_batches - 1))
         # A counter or a clock moves in most rows. A column that seldom moves may be stuck.
-        counters = [k for k in keys if _changes(values[k]).sum() > n_rows / _LEAST_GROUP]
-        counted = np.where(np.isin(range(len(times)), counters), 1, times)
-        return cls("dependent", times, float(counted.max()), columns[counted.argmax()].name)
+        spans[[k for k in keys if _changes(values[k]).sum() > n_rows / _LEAST_GROUP]] = 1
+        return cls("dependent", times, float(spans.max()), columns[spans.argmax()].name)
 
 
 def chi_squared_deviate(ratio: Floats, freedom: float) -> Floats:
@@ -146,18 +150,22 @@ def _changes(values: Points) -> Points:
 def _is_only_sorted(
     scores: list[Points], values: list[Points], keys: list[int], groups: Integers
 ) -> bool:
-    others = [place for place in range(len(scores)) if place not in keys]
+    rest = {p: _within(own, groups) for p, own in enumerate(scores)}
+    inner = [rest[key][0] for key in keys]
+    others = [place for place in rest if place not in keys]
+    if groups[-1] + 1 >= _MANY_GROUPS:  # what rises with a key in all of them was sorted with it
+        others = [p for p in others if all(abs((rest[p][0] * k).mean()) < _FOLLOWS for k in inner)]
     if not others:
         return True
-    if wanders(np.column_stack([values[place] for place in others])):
+    if wanders(np.column_stack([rest[p][0] if groups[-1] else values[p] for p in others])):
         return False
-    rest = [_within(scores[place], groups) for place in others]
-    series = Series.of(rest, max(min(_TREND_BATCHES, len(groups) // _LEAST_BATCH), 4))
+    within = [rest[place] for place in others]
+    series = Series.of(within, max(min(_TREND_BATCHES, len(groups) // _LEAST_BATCH), 4))
     noise = (series.variance - series.lagged) / series.length  # in a batch's mean
     slow = series.means.var(axis=1, ddof=1) - noise
     rough = np.square(np.diff(series.means)).mean(axis=1) / 2 - noise
     is_trend = (rough < _ROUGHNESS * slow) & (slow > 4 * noise)
-    if not (keys or (is_trend & _is_new_in_every_row(rest, series)).any()):
+    if not (keys or (is_trend & _is_new_in_every_row(within, series)).any()):
         return False
     freedom = series.means.shape[1] / 1.5  # neighbouring differences share a batch
     ratios = (rough + noise - _ROUGHNESS * slow.clip(0)).clip(0) / noise.clip(1e-12)

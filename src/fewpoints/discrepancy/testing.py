@@ -26,6 +26,7 @@ from fewpoints.workers import Workers
 
 _ROWS_FOR_CELLS, _ROWS_FOR_SCALES = 2048, 512
 _STRETCH = 0.5  # of the median distance. Columns and pairs see what a wider kernel would.
+_ROWS_AT_FULL_EFFORT = 2**13  # for that kernel, which is one test among several
 # How the chance of a false alarm is shared.
 _ANY_COLUMN, _ALL_COLUMNS, _ANY_PAIR, _KERNEL = 0.35, 0.25, 0.15, 0.25
 _MOST_DESCRIBED, _MOST_PAIRS = 12, 6
@@ -78,7 +79,8 @@ def two_sample_test(
     with Workers(n_jobs, progress=None) as workers:
         cells = _cells(pair, probe, workers)
         design = Design.of(samples, cells, autocorrelated, effort, rng)
-        mmds = squared_mmds(kernels, pooled, design.bins, effort, workers, rng)
+        saving = np.clip(_ROWS_AT_FULL_EFFORT / len(pooled), 1 / 4, 1) if kernel is None else 1
+        mmds = squared_mmds(kernels, pooled, design.bins, effort * saving, workers, rng)
         contrasts = Contrasts(design.bins, design.worths)
         by_column = [contrasts.of_column(place, column) for place, column in enumerate(cells)]
         pairs, by_pair = contrasts.of_pairs(cells, probe)
