@@ -19,7 +19,6 @@ from fewpoints.samples.kinds import as_rows
 from fewpoints.samples.selection import Selection
 
 _VERSUS = Path("vs")
-_LEVEL = 0.05
 
 
 @dataclass
@@ -33,25 +32,29 @@ class Compare(Command):
         bool | None,
         Option(
             "--autocorrelated/--independent",
-            help="Whether rows are draws of Markov chains. [default: if the files show it]",
+            help="Whether rows depend on their neighbours. [default: if files or rows show it]",
         ),
     ] = None
-    kernel: Annotated[str | None, Option(help="A kernel's name. [default: 2 Gaussians]")] = None
+    kernel: Annotated[str | None, Option(help="A kernel's name, to test with it alone.")] = None
     json: Annotated[
         Path | None, Option(metavar="FILE", help="Write the result as JSON; - is standard output.")
     ] = None
 
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the result as a web page, with a figure.")
+    ] = None
+
     def run(self) -> None:
         first, second = self._sides()
-        check_outputs([self.json], [*first, *second])
+        check_outputs([self.json, self.report], [*first, *second])
         with self.open(first) as a, self.open(second) as b:
             kinds, other_kinds = self._kinds(a, b), self._kinds(b, a)
             _check_same_names(kinds, other_kinds)
             x, y = as_sample(a.values(kinds), kinds), as_sample(b.values(other_kinds), other_kinds)
         _check_same_kinds(x, y)
-        are_chains = (
-            a.is_chain or b.is_chain if self.autocorrelated is None else self.autocorrelated
-        )
+        # With nothing to say that they are chains, the rows' order decides.
+        shown = a.is_chain or b.is_chain or None
+        are_chains = shown if self.autocorrelated is None else self.autocorrelated
         columns = [*kinds] if self.included(a) else Selection().of(as_rows(x))
         result = two_sample_test(
             x,
@@ -68,17 +71,23 @@ class Compare(Command):
             "pvalue": result.pvalue,
             "rows": [len(a), len(b)],
             "columns": columns,
-            "autocorrelated": are_chains,
+            "autocorrelated": result.autocorrelated,
+            "column_pvalues": dict(result.columns),
+            "only_together": result.only_together,
+            "pairs": result.pairs,
+            "too_short": result.too_short,
+            "assumed": result.assumed,
+            "warnings": result.warnings,
         }
-        verdict = "The samples differ" if result.pvalue <= _LEVEL else "No difference was found"
-        answer = f"{verdict} at the {_LEVEL:.0%} level: p = {result.pvalue:.3g}.\n"
-        contents = {STANDARD_STREAM: answer.encode()}
+        sources = [_described(table) for table in (a, b)]
+        contents = {STANDARD_STREAM: f"{result}\n".encode()}
+        if self.report:
+            contents[self.report] = result.to_html(sources).encode()
         if self.json:
-            contents[self.json] = f"{json.dumps(facts, indent=2)}\n".encode()
+            contents[self.json, self.report] = f"{json.dumps(facts, indent=2)}\n".encode()
         write_together(contents)
-        rows = "draws of Markov chains" if are_chains else "independent rows"
         notes = dict.fromkeys([*a.notes, *b.notes])
-        self.say(*notes, f"compared {len(a):,} and {len(b):,} {rows} on {listed(columns)}")
+        self.say(*notes, f"compared x = {sources[0]} and y = {sources[1]} on {listed(columns)}")
 
     def _sides(self) -> tuple[list[Path], list[Path]]:
         cut = self.files.index(_VERSUS) if _VERSUS in self.files else None
@@ -102,6 +111,11 @@ class Compare(Command):
         excluded = matching(self.excluded(table), [*table.names, *other.names])
         as_text = split_names(self.categorical, table.names)
         return table.choose(self.included(table), [*excluded.intersection(table.names)], as_text)
+
+
+def _described(table: Table) -> str:
+    more = len(table.sources) - 1
+    return f"{table.sources[0].label}{f' and {more:,} more' * (more > 0)} ({len(table):,} rows)"
 
 
 def _check_same_names(first: Kinds, second: Kinds) -> None:

@@ -14,7 +14,7 @@ from fewpoints.thinning.rounding import directions
 from fewpoints.workers import Workers
 
 _BINS, _LEAST_BINS_EACH, _MOST_BINS_EACH = 32, 4, 252
-_PAIRS_PER_BLOCK = 32
+_LEAST_PAIRS, _MOST_PAIRS = 16, 32  # in a block of the first halving
 _PERMUTATIONS = 999
 # With a gap of one autocorrelation time after two, neighbouring bins correlate by about 0.02.
 _TIMES_PER_STRETCH = 3
@@ -97,9 +97,9 @@ def _relabellings(from_x: int, from_y: int, rng: np.random.Generator) -> Points:
         in_x = np.zeros((len(chosen), count), bool)
         np.put_along_axis(in_x, chosen, True, axis=1)
         return in_x
-    in_x = np.tile(np.arange(count) < from_x, (_PERMUTATIONS + 1, 1))
-    in_x[1:] = rng.permuted(in_x[1:], axis=1)
-    return in_x
+    keys = rng.random((_PERMUTATIONS + 1, count))
+    keys[0] = np.arange(count)
+    return keys < np.sort(keys)[:, from_x, None]
 
 
 def squared_mmds(
@@ -129,13 +129,14 @@ def _compress(
     Returns the kept rows of each bin, and how many rows each stands for. An odd row out is kept.
     """
     enough = max(4 * math.sqrt(effort * bins.shape[1]), 1)
+    first_block = min(max(int(enough / 4), _LEAST_PAIRS), _MOST_PAIRS)
     kept, counts, count = [], [], 1
     while bins.shape[1] >= 1.5 * enough:
         even = bins.shape[1] // 2 * 2
         kept.append(bins[:, even:])
         counts += [count] * (bins.shape[1] - even)
         pairs = bins[:, :even].reshape(len(bins), -1, 2)
-        longest = _PAIRS_PER_BLOCK * min(count, 4)
+        longest = first_block * min(count, 4)
         signs = directions(matrix, pairs, np.ones(pairs.shape[:2]), longest, 0.5, rng)
         bins, count = np.where(signs > 0, pairs[..., 1], pairs[..., 0]), 2 * count
     return np.hstack([*kept, bins]), np.array(counts + [count] * bins.shape[1], float)
@@ -150,7 +151,7 @@ def _bin_sums(
     strips = []  # of bins, each against itself and the later rows, since the sums are symmetric
     for kept, counts in compressed:
         places = start + np.arange(kept.size).reshape(kept.shape)
-        strips += [(places[span], counts) for span in spans(len(kept), max(len(kept) // 8, 1))]
+        strips += [(places[span], counts) for span in spans(len(kept), max(len(kept) // 4, 1))]
         start += kept.size
 
     def from_strip(strip: tuple[Integers, Floats]) -> Floats:

@@ -28,7 +28,7 @@ class Cells:
     codes: NDArray[np.uint8]  # each row's cell; x comes before y
     edges: Floats  # the upper end of each range but the last
     labels: list[str]
-    values: Points  # the numbers themselves, or the labels' codes
+    sides: list[Points]  # the numbers themselves, or the labels' places, in x and in y
 
     @classmethod
     def of(cls, name: str, x: Column, y: Column, probe: Integers) -> Self:
@@ -43,7 +43,7 @@ class Cells:
         for span in spans(len(values), _ROWS_AT_ONCE):  # several times faster than a search
             (values[span] > edges[:, None]).view(np.uint8).sum(0, np.uint8, out=codes[span])
         codes[is_blank] = len(edges) + 1
-        return cls(name, x.kind, codes, edges, [], values)
+        return cls(name, x.kind, codes, edges, [], [x.values, y.values])
 
     @classmethod
     def _of_labels(cls, name: str, x: Labels, y: Labels) -> Self:
@@ -54,7 +54,11 @@ class Cells:
         codes = np.argsort(order).clip(max=_MOST_LABELS).astype(np.uint8)[places]
         names = [labels[place] for place in order[: min(np.count_nonzero(counts), _MOST_LABELS)]]
         names += ["(all others)"] * (int(codes.max()) == _MOST_LABELS)
-        return cls(name, "category", codes, np.empty(0), names, places)
+        return cls(name, "category", codes, np.empty(0), names, np.split(places, [len(x.codes)]))
+
+    @property
+    def values(self) -> Points:
+        return np.concatenate(self.sides, dtype=np.float64)
 
     @property
     def count(self) -> int:

@@ -6,11 +6,12 @@ rough scale costs only power, since the level comes from the relabellings.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, spans
+from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.discrepancy.bins import Bins
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.serial import chi_squared_deviate
@@ -24,6 +25,7 @@ _DISTINCT_CUTS = 10  # neighbouring cuts say much the same
 class Contrast(NamedTuple):
     evidence: Floats  # for each relabelling, about -log p
     shift: Floats  # a chi-squared variable of one degree of freedom, or as spread out as one
+    spread: Floats  # about normal, and above 0 where x is more spread out
     cells: Integers  # those whose share differs most clearly
     aspect: str  # "location", "spread", "cut" or "cell"
 
@@ -33,23 +35,33 @@ class Contrasts:
     bins: Bins
     worths: Floats  # 2 x columns: the independent rows that each sample's bins are worth
 
+    @cached_property
+    def _weights(self) -> Points:
+        return np.ascontiguousarray(self.bins.weights.T, np.float32)
+
     def of_column(self, place: int, column: Cells) -> Contrast:
-        marks, aspects, chances = _marks(column)
+        marks, kinds = _marks(column)
         centred = marks - (marks @ column.shares)[:, None]
         squared = np.square(centred)
         variance, third = squared @ column.shares, (squared * centred) @ column.shares
         scaled = centred / _scale(variance, third, self.worths[:, place])[:, None]
         by_bin = scaled @ self.bins.shares(column.codes, column.count).T
-        squares = np.square(by_bin @ self.bins.weights.T)
+        squares = by_bin.astype(np.float32) @ self._weights
+        spread = squares[1].copy() if not column.labels else np.zeros(squares.shape[1])
+        squares *= squares
 
         freedom = max(np.count_nonzero(column.shares) - 1, 1)
         pearson = (1 - column.shares) @ squares[-column.count :]
         overall = np.square(chi_squared_deviate(pearson / freedom, freedom).clip(0))
         shift = (pearson - freedom) / math.sqrt(freedom) if column.labels else squares[0].copy()
-        squares += 2 * np.log(chances)[:, None]
-        twice = np.maximum(squares.max(axis=0), overall + 2 * math.log(_ALL_CELLS))
-        best = int(squares[:, 0].argmax())
-        return Contrast(twice / 2, shift, np.flatnonzero(marks[best]), aspects[best])
+        twice, strongest = overall + 2 * math.log(_ALL_CELLS), []
+        for aspect, rows, chance in kinds:
+            if rows.stop > rows.start:
+                np.maximum(twice, squares[rows].max(axis=0) + 2 * math.log(chance), out=twice)
+                best = rows.start + int(squares[rows, 0].argmax())
+                strongest.append((squares[best, 0] + 2 * math.log(chance), best, aspect))
+        _, best, aspect = max(strongest)
+        return Contrast(twice / 2, shift, spread, np.flatnonzero(marks[best]), aspect)
 
     def of_pairs(self, columns: list[Cells], probe: Integers) -> tuple[Integers, Floats]:
         """Pairs of columns, and the evidence that each varies together differently."""
@@ -73,22 +85,28 @@ class Contrasts:
 
         in_bins = (np.stack([scores[k][group] for k in kept], axis=1) for group in self.bins.groups)
         by_bin = np.vstack([mean_products(values) for values in in_bins])
-        squares = np.square((by_bin / scale).T @ self.bins.weights.T)
+        squares = np.square((by_bin / scale).T.astype(np.float32) @ self._weights)
         return np.column_stack([owners[first], owners[second]]), squares / 2
 
 
-def _marks(column: Cells) -> tuple[Floats, list[str], Floats]:
-    """Functions of the cells whose means are compared, ending in one for each cell."""
+def _marks(column: Cells) -> tuple[Floats, list[tuple[str, slice, float]]]:
+    """Functions of the cells whose means are compared, ending in one for each cell.
+
+    With them come their kinds: an aspect, its rows, and each row's chance of a false alarm.
+    """
     count = column.count
     if column.labels:
-        return np.eye(count), ["cell"] * count, np.full(count, (1 - _ALL_CELLS) / count)
+        return np.eye(count), [("cell", slice(0, count), (1 - _ALL_CELLS) / count)]
     scores, n_cuts = column.scores[0], len(column.edges)
     spread = np.append(np.square(scores[:-1]), 1)
     marks = np.vstack([scores, spread, np.tri(n_cuts, count), np.eye(count)])
-    counts = [1, 1, n_cuts, count - 1, 1]
-    aspects = np.repeat(["location", "spread", "cut", "cell", "cell"], counts).tolist()
-    chances = [_LOCATION, _SPREAD, _ANY_CUT / _DISTINCT_CUTS, _ANY_CELL / count, _BLANKS]
-    return marks, aspects, np.repeat(chances, counts)
+    return marks, [
+        ("location", slice(0, 1), _LOCATION),
+        ("spread", slice(1, 2), _SPREAD),
+        ("cut", slice(2, 2 + n_cuts), _ANY_CUT / _DISTINCT_CUTS),
+        ("cell", slice(2 + n_cuts, len(marks) - 1), _ANY_CELL / count),
+        ("cell", slice(len(marks) - 1, len(marks)), _BLANKS),
+    ]
 
 
 def _scale(variance: Floats, third: Floats, worths: Floats) -> Floats:

@@ -41,7 +41,9 @@ class Design:
             has_chains = bool(sample.has_chains or sample.members) or None
             is_chain = has_chains if autocorrelated is None else autocorrelated
             in_turn = Chains.of(sample).in_turn()
-            rows = slice(start, start + len(sample)) if isinstance(in_turn, slice) else start + in_turn
+            rows = (
+                slice(start, start + len(sample)) if isinstance(in_turn, slice) else start + in_turn
+            )
             orders.append(np.arange(n_x + n_y)[rows])
             sides.append(Dependence.of(columns, rows, is_chain))
         if all(side.order != "dependent" for side in sides):

@@ -31,6 +31,8 @@ class Difference:
             how = _moved(column, contrast.aspect, shares, x, y)
         else:
             cells = contrast.cells if contrast.aspect in ("cut", "cell") else [column.count - 1]
+            if contrast.aspect == "cut" and column.shares[cells].sum() > 0.5:  # name the tail
+                cells = np.arange(len(cells), column.count - 1)
             share_x, share_y = shares[:, cells].sum(axis=1)
             what = _cells_in_words(column, cells[0], cells[-1])
             what = f"'{what}'" if column.labels and column.labels[cells[0]] else what
@@ -64,21 +66,26 @@ class Scatter:
 def _moved(column: Cells, aspect: str, shares: Floats, x: Floats, y: Floats) -> str:
     if aspect == "location":
         word = "higher" if (shares[1] - shares[0]) @ column.scores[0] > 0 else "lower"
-        first, second = _spelled(column, np.median(x), np.median(y))
+        first, second = _spelled(column, *_quantiles(x, 0.5), *_quantiles(y, 0.5))
         return f"{word} in y: the median is {first} in x and {second} in y"
     word = "more" if (shares[1] - shares[0]) @ np.square(column.scores[0]) > 0 else "less"
-    a, b, c, d = _spelled(column, *np.quantile(x, [0.05, 0.95]), *np.quantile(y, [0.05, 0.95]))
+    a, b, c, d = _spelled(column, *_quantiles(x, 0.05, 0.95), *_quantiles(y, 0.05, 0.95))
     return f"{word} spread in y: 90% lie from {a} to {b} in x, and from {c} to {d} in y"
 
 
+def _quantiles(values: Floats, *levels: float) -> list[float]:
+    ranks = [int(level * len(values)) for level in levels]
+    return [np.partition(values, rank)[rank] for rank in ranks]
+
+
 def _counts_rows(x: Floats, y: Floats) -> bool:
-    """Whether the values rise through one sample and on through the other, or in even steps."""
+    """Whether the values count in ones, or rise through one sample and on through the other."""
     if len(x) < 3 or len(y) < 3:
         return False
-    steps = np.diff(np.sort(x)), np.diff(np.sort(y))
+    if all(np.ptp(v) == len(v) - 1 and (np.diff(np.sort(v)) == 1).all() for v in (x, y)):
+        return True
     follow = x.max() < y.min() or y.max() < x.min()
-    is_in_order = all((np.diff(values) >= 0).all() and np.ptp(values) for values in (x, y))
-    return bool((follow and is_in_order) or all(0 < s.min() == s.max() for s in steps))
+    return bool(follow and all((np.diff(v) >= 0).all() and np.ptp(v) for v in (x, y)))
 
 
 def _bars(column: Cells, shares: Floats) -> list[tuple[str, float, float]]:

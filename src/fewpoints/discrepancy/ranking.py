@@ -7,11 +7,11 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers
 
 _TAIL = 0.1  # of the relabellings
-_TIE = 1e-9  # of a statistic's size
+_TIE = 1e-5  # of a statistic's range, which covers rounding in float32
 
 
 def pvalue(statistics: Floats) -> float:
-    return float(np.mean(statistics >= statistics[0] - _TIE * abs(statistics[0])))
+    return float(np.mean(statistics >= statistics[0] - _TIE * np.ptp(statistics)))
 
 
 def combined(statistics: list[Floats], chances: list[float]) -> Floats:
@@ -23,7 +23,7 @@ def combined(statistics: list[Floats], chances: list[float]) -> Floats:
 def _surprise(statistics: Floats) -> Floats:
     """-log p for each relabelling. An exponential tail tells the very largest from the large."""
     ascending = np.sort(statistics)
-    slack = _TIE * (np.abs(statistics) + 1e-3 * (ascending[-1] - ascending[0]))
+    slack = _TIE * (ascending[-1] - ascending[0])
     as_large = len(statistics) - np.searchsorted(ascending, statistics - slack)
     surprise = -np.log(as_large / len(statistics))
     excess = statistics - ascending[int((1 - _TAIL) * (len(statistics) - 1))]
@@ -39,5 +39,5 @@ def step_down(evidence: Floats) -> tuple[Integers, Floats]:
     """
     order = np.argsort(-evidence[:, 0], kind="stable")
     weaker = np.maximum.accumulate(evidence[order[::-1]], axis=0)[::-1]
-    shares = (weaker >= weaker[:, :1] - _TIE * (1 + np.abs(weaker[:, :1]))).mean(axis=1)
+    shares = (weaker >= weaker[:, :1] - _TIE * np.ptp(weaker, axis=1, keepdims=True)).mean(axis=1)
     return order, np.maximum.accumulate(shares)

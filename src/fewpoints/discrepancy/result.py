@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -75,11 +76,11 @@ class TwoSampleResult:
 
         return draw(self)
 
-    def to_html(self) -> str:
-        """The findings and the figure, as a page that needs no other file."""
+    def to_html(self, sources: Sequence[str] = ()) -> str:
+        """The findings and the figure, as a page. `sources` may say what x and y are."""
         from fewpoints.discrepancy.page import page
 
-        return page(self, self.plot())
+        return page(self, sources)
 
     @property
     def _differing(self) -> list[tuple[str, float]]:
@@ -98,9 +99,8 @@ class TwoSampleResult:
             return ""
         if count := len(self._differing):
             verb = "differs" if count == 1 else "differ"
-            return f"{count:,} of {len(self.columns):,} columns {verb}:"
+            return f"{count:,} of {len(self.columns):,} columns {verb}."
         if self.only_together:
-            text = "No column differs on its own; the difference is in how columns vary together"
-            return text + (":" if self.pairs else ".")
+            return "No column differs on its own; the difference is in how columns vary together."
         nearest = ", ".join(label(name, 40) for name, _ in self.columns[:3])
         return f"No one column can be singled out. The likeliest come first: {nearest}."

@@ -40,20 +40,18 @@ class Series(NamedTuple):
     def of(cls, scores: list[Points], n_batches: int) -> Self:
         n_rows = scores[0].shape[1]
         length = max(n_rows // n_batches, 1)
-        parts, owners = [], []
+        ones, sums, squares, products, owners = np.ones(length, np.float32), [], [], [], []
         for place, own in enumerate(scores):
-            both = np.vstack([own, np.square(own[:1])])
-            both -= both.mean(axis=1, keepdims=True)
-            batches = both[:, : n_rows - n_rows % length].reshape(len(both), -1, length)
-            sums = np.vecdot(both, both), np.vecdot(both[:, 1:], both[:, :-1])
-            parts.append((batches @ np.ones(length, both.dtype), *sums))
-            owners += [place] * len(both)
-        totals, squares, products = (
-            np.concatenate(p, dtype=float) for p in zip(*parts, strict=True)
-        )
-        varies = squares > 1e-8 * n_rows
-        moments = squares[varies] / n_rows, products[varies] / n_rows
-        return cls(totals[varies] / length, length, *moments, np.array(owners)[varies])
+            for row in [*own, np.square(own[0])]:
+                centred = row - row.sum() / n_rows
+                if (square := centred @ centred) > 1e-8 * n_rows:
+                    sums.append(centred[: n_rows - n_rows % length].reshape(-1, length) @ ones)
+                    squares.append(square)
+                    products.append(centred[1:] @ centred[:-1])
+                    owners.append(place)
+        means = np.array(sums, float).reshape(-1, n_rows // length) / length
+        variance, lagged = np.array([squares, products], float) / n_rows
+        return cls(means, length, variance, lagged, np.array(owners, int))
 
     @property
     def is_patterned(self) -> bool:
@@ -151,14 +149,17 @@ def _is_only_sorted(
     scores: list[Points], values: list[Points], keys: list[int], groups: Integers
 ) -> bool:
     rest = {p: _within(own, groups) for p, own in enumerate(scores)}
-    inner = [rest[key][0] for key in keys]
     others = [place for place in rest if place not in keys]
-    if groups[-1] + 1 >= _MANY_GROUPS:  # what rises with a key in all of them was sorted with it
+    inner = [rest[key][0] for key in keys if rest[key][0].std() > 0.5]  # which vary within groups
+    is_nested = bool(inner) and groups[-1] + 1 >= _MANY_GROUPS
+    if is_nested:  # what rises with a key in every group was sorted with it
         others = [p for p in others if all(abs((rest[p][0] * k).mean()) < _FOLLOWS for k in inner)]
     if not others:
         return True
     if wanders(np.column_stack([rest[p][0] if groups[-1] else values[p] for p in others])):
         return False
+    if is_nested:  # each group has a trend of its own, so no steady one can be asked for
+        return True
     within = [rest[place] for place in others]
     series = Series.of(within, max(min(_TREND_BATCHES, len(groups) // _LEAST_BATCH), 4))
     noise = (series.variance - series.lagged) / series.length  # in a batch's mean

@@ -28,7 +28,7 @@ _ROWS_FOR_CELLS, _ROWS_FOR_SCALES = 2048, 512
 _STRETCH = 0.5  # of the median distance. Columns and pairs see what a wider kernel would.
 _ROWS_AT_FULL_EFFORT = 2**13  # for that kernel, which is one test among several
 # How the chance of a false alarm is shared.
-_ANY_COLUMN, _ALL_COLUMNS, _ANY_PAIR, _KERNEL = 0.35, 0.25, 0.15, 0.25
+_ANY_COLUMN, _ALL_SHIFTS, _ALL_SPREADS, _ANY_PAIR, _KERNEL = 0.33, 0.33, 0.04, 0.1, 0.2
 _MOST_DESCRIBED, _MOST_PAIRS = 12, 6
 
 
@@ -86,9 +86,13 @@ def two_sample_test(
         pairs, by_pair = contrasts.of_pairs(cells, probe)
 
     evidence = np.array([contrast.evidence for contrast in by_column])
-    alone = [evidence.max(axis=0), np.sum([contrast.shift for contrast in by_column], axis=0)]
+    alone = [
+        evidence.max(axis=0),
+        np.sum([contrast.shift for contrast in by_column], axis=0),
+        np.sum([contrast.spread for contrast in by_column], axis=0) ** 2,
+    ]
     together = [by_pair.max(axis=0, initial=0), mmds[0]]
-    chances = [_ANY_COLUMN, _ALL_COLUMNS, _ANY_PAIR, _KERNEL]
+    chances = [_ANY_COLUMN, _ALL_SHIFTS, _ALL_SPREADS, _ANY_PAIR, _KERNEL]
     if kernel is None:
         pvalue = ranking.pvalue(ranking.combined(alone + together, chances))
     else:
@@ -100,7 +104,7 @@ def two_sample_test(
     only_together = (
         len(cells) > 1
         and pvalue <= LEVEL < adjusted[0]
-        and ranking.pvalue(ranking.combined(alone, chances[:2])) > LEVEL
+        and ranking.pvalue(ranking.combined(alone, chances[: len(alone)])) > LEVEL
     )
     telling = _telling_pairs(pairs, by_pair, pvalue) if only_together else {}
     n_x = len(pair.x)
