@@ -1,10 +1,9 @@
-"""Effort, weights, scores and the test beside their peers: ``python benchmarks/accuracy.py``."""
+"""Effort, weights and scores beside their peers: ``python benchmarks/accuracy.py``."""
 
 from functools import partial
 
 import numpy as np
 import posteriors
-from goodpoints import ctt
 from harness import Table, main, race, timed
 from stein_thinning.thinning import thin as stein_thinning
 from thinning import peer_compress
@@ -155,50 +154,5 @@ def debiasing():
     return [table]
 
 
-def level():
-    """Rejections at 5% over 1,000 repetitions on one distribution; 3.6% to 6.4% is within error."""
-    table, rng = Table("Samples", "Rejected"), np.random.default_rng(0)
-    for n_x, n_y, d, is_sorted in [
-        (1500, 1500, 5, False),
-        (2000, 777, 1, True),
-        (30, 4000, 2, True),
-        (40, 60, 3, False),
-    ]:
-
-        def draw(n, d=d, is_sorted=is_sorted):
-            x = rng.exponential(size=(n, d))
-            return x[x[:, 0].argsort()] if is_sorted else x
-
-        pvalues = [fp.two_sample_test(draw(n_x), draw(n_y), rng=rng).pvalue for _ in range(1000)]
-        name = f"{n_x:,} and {n_y:,} rows, d={d}" + ", sorted" * is_sorted
-        table.add(name, f"{np.mean(np.array(pvalues) <= 0.05):.1%}")
-    return [table]
-
-
-def power():
-    """Power at 5% and time on 2 x 16,384 normal rows, d=10, means 0.048 apart; 200 repetitions."""
-    results, width = {}, np.sqrt(2 * 2 * 9.34)  # exp(-r^2 / width^2) at the median distance
-    for seed in range(201):
-        x, y = np.random.default_rng(seed).normal(size=(2, 16_384, 10))
-        y[:, 0] += 0.048
-        for name, rejects in {
-            "fewpoints": lambda x=x, y=y, seed=seed: (
-                fp.two_sample_test(x, y, rng=seed).pvalue <= 0.05
-            ),
-            'kernel="gaussian"': lambda x=x, y=y, seed=seed: (
-                fp.two_sample_test(x, y, kernel="gaussian", rng=seed).pvalue <= 0.05
-            ),
-            "goodpoints g=2": lambda x=x, y=y, seed=seed: (
-                ctt.ctt(x, y, 2, lam=width, null_seed=seed, statistic_seed=seed).rejects
-            ),
-        }.items():
-            results.setdefault(name, []).append(timed(rejects))
-    table = Table("Test", "Power", "Time")
-    for name, runs in results.items():
-        rejected, seconds = np.mean(runs[1:], axis=0)
-        table.add(name, f"{rejected:.2f}", f"{seconds * 1e3:.0f} ms")
-    return [table]
-
-
 if __name__ == "__main__":
-    main(effort, herding, scores, jax_methods, debiasing, level, power)
+    main(effort, herding, scores, jax_methods, debiasing)

@@ -61,7 +61,7 @@ def table(name):
 def halves(rng, name, n):
     """Two random samples of a table that share no row."""
     rows = table(name).sample(2 * n, random_state=rng)
-    return rows[:n].reset_index(drop=True), rows[n:].reset_index(drop=True)
+    return rows[:n], rows[n:]
 
 
 def twice(draw, n_x, n_y=None):
@@ -181,6 +181,7 @@ ALTERNATIVES = {
     "Diamonds: depth up by 0.15 sd": DEPTH,
     "The same, sorted by price": sorted_by(DEPTH, "price"),
     "The same, sorted by cut, colour and carat": sorted_by(DEPTH, ["cut", "color", "carat"]),
+    "The same, in the table's order": lambda r: (rows.sort_index() for rows in DEPTH(r)),
     "Diamonds: price shuffled": changed("diamonds", 2000, "price", shuffle),
     "Diamonds: colour shuffled": changed("diamonds", 2000, "color", shuffle),
     "15% of cells at -9999, the rest up by 3 sd": sentinels,

@@ -1,8 +1,14 @@
+import base64
+import html
 import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from comparing import ar
 
 import fewpoints as fp
 
@@ -38,12 +44,45 @@ def test_the_command_gives_the_librarys_answer(command, flags, autocorrelated):
         "rows": [400, 400],
         "columns": ["a", "b"],
         "autocorrelated": autocorrelated,
+        "column_pvalues": dict(zip("ab", map(dict(result.columns).get, "01"), strict=True)),
+        "only_together": False,
+        "pairs": [],
+        "too_short": False,
+        "assumed": result.assumed,
+        "warnings": [],
     }
 
 
 def test_the_verdict(command):
     assert command("compare", "x.csv", "shifted.csv").out.startswith("The samples differ")
     assert command("compare", "x.csv", "y.parquet").out.startswith("No difference was found")
+
+
+def test_it_prints_which_column_differs_and_how(command):
+    lines = command("compare", "x.csv", "shifted.csv").out.splitlines()
+    assert lines[1] == "1 of 2 columns differs."
+    assert lines[2].startswith("  column 'a' (p = 0.001): higher in y")
+
+
+def test_flat_files_of_a_chain_are_noticed(command):
+    for name, chain in zip("ab", ar(np.random.default_rng(0), 2000, 0.9, [2]), strict=True):
+        np.save(name, chain)
+    assert "serially dependent" in command("compare", "a.npy", "b.npy").out
+    assert "serially" not in command("compare", "a.npy", "b.npy", "--independent").out
+
+
+def test_users_text_stays_text_on_the_page_and_in_the_terminal(command):
+    name, label = "<script>$\\frac$", "<b>$\\x$\x1b[2J"
+    pd.DataFrame({name: ["plain"] * 400, "n": X[:, 0]}).to_parquet("a&b.parquet")
+    pd.DataFrame({name: ["plain", label] * 200, "n": Y[:, 0]}).to_parquet("c.parquet")
+    printed = command("compare", "a&b.parquet", "c.parquet", "--report", "r.html").out
+    assert name in printed
+    assert "\x1b" not in printed
+    page = Path("r.html").read_text("utf-8")
+    assert html.escape(name) in page
+    assert not re.search("<script|<b>|a&b", page)
+    drawing = ElementTree.fromstring(base64.b64decode(re.search('base64,([^"]+)', page)[1]))
+    assert {name, "<b>$\\x$ [2J"} <= set(drawing.itertext())
 
 
 def test_categories_and_blanks_count(command):
@@ -63,6 +102,7 @@ def test_categories_and_blanks_count(command):
         ("x.csv vs", "two files"),
         ("x.csv wider.csv", "Only one side has column 'c'"),
         ("x.csv y.parquet --json x.csv", "also an input"),
+        ("x.csv y.parquet --report x.csv", "also an input"),
     ],
 )
 def test_refusals(refusal, flags, message):

@@ -3,7 +3,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from fewpoints.samples import Selection, as_rows, encode_pair, stacking
+from fewpoints.samples import Selection, as_rows, stacking
+from fewpoints.samples.pairs import Pair
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(9000, 2)), columns=["a", "b"])
 
@@ -26,7 +27,7 @@ def test_files_are_read_on_the_threads_asked_for(command, counts, arguments, job
 
 
 def test_a_pair_is_encoded_on_the_threads_asked_for(counts):
-    left, right, _ = encode_pair(as_rows(FRAME), as_rows(FRAME[:9]), Selection(), n_jobs=3)
+    left, right = Pair.of(as_rows(FRAME), as_rows(FRAME[:9]), Selection()).points(n_jobs=3)
     assert counts == [3, 3]
     np.testing.assert_array_equal(left, FRAME)
     np.testing.assert_array_equal(right, FRAME[:9])

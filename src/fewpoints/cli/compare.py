@@ -84,7 +84,7 @@ class Compare(Command):
         if self.report:
             contents[self.report] = result.to_html(sources).encode()
         if self.json:
-            contents[self.json, self.report] = f"{json.dumps(facts, indent=2)}\n".encode()
+            contents[self.json] = f"{json.dumps(facts, indent=2)}\n".encode()
         write_together(contents)
         notes = dict.fromkeys([*a.notes, *b.notes])
         self.say(*notes, f"compared x = {sources[0]} and y = {sources[1]} on {listed(columns)}")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _LEAST_PAIRS, _MOST_PAIRS = 16, 32  # in a block of the first halving
 _PERMUTATIONS = 999
 # With a gap of one autocorrelation time after two, neighbouring bins correlate by about 0.02.
 _TIMES_PER_STRETCH = 3
+_UNLIKE = 3  # times the worth, beyond which the samples' stretches are too unlike to mix freely
 
 
 @dataclass(frozen=True)
@@ -74,17 +75,20 @@ def stretches(orders: list[Integers], times: list[float], rng: np.random.Generat
     means, even if one sample's are far noisier.
     """
     sides = list(zip(orders, times, strict=True))
-    count = max(min(_BINS // 2, *(stretches_in(len(order), time) for order, time in sides)), 1)
+    count = max(min(_BINS // 2, *(_stretches_in(len(order), time) for order, time in sides)), 1)
     groups = []
     for order, time in sides:
         gap = round(time) if time > 1 and count > 1 else 0
         length = (len(order) + gap) // count - gap
         groups.append(order[(length + gap) * np.arange(count)[:, None] + np.arange(length)])
-    weights = np.where(_relabellings(count, count, rng), 1 / count, -1 / count)
+    worths = [len(order) / time for order, time in sides]
+    are_alike = max(worths) <= _UNLIKE * min(worths)
+    in_x = _relabellings(count, count, rng) if are_alike else _swaps(count, rng)
+    weights = np.where(in_x, 1 / count, -1 / count)
     return Bins(groups, weights, sum(map(len, orders)))
 
 
-def stretches_in(n_rows: int, time: float) -> int:
+def _stretches_in(n_rows: int, time: float) -> int:
     """The most that are long enough. The last needs no gap."""
     return int((n_rows + time) / (_TIMES_PER_STRETCH * time)) if time > 1 else n_rows
 
@@ -100,6 +104,15 @@ def _relabellings(from_x: int, from_y: int, rng: np.random.Generator) -> Points:
     keys = rng.random((_PERMUTATIONS + 1, count))
     keys[0] = np.arange(count)
     return keys < np.sort(keys)[:, from_x, None]
+
+
+def _swaps(count: int, rng: np.random.Generator) -> Points:
+    """Relabellings that only exchange each of x's bins with its own partner in y."""
+    if 2**count <= _PERMUTATIONS + 1:
+        stays = np.array(list(product([True, False], repeat=count)))
+    else:
+        stays = np.vstack([np.ones(count, bool), rng.random((_PERMUTATIONS, count)) < 0.5])
+    return np.hstack([stays, ~stays])
 
 
 def squared_mmds(

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, spans
+from fewpoints.arrays import Floats, Integers, Points, scattered_rows
 from fewpoints.discrepancy.bins import Bins
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.serial import chi_squared_deviate
 
 _MOST_PAIRED = 48  # scores, of which every two are compared
+_MOST_SEARCHED = 1024  # for those, which takes quadratic time
 # How much of a column's chance of a false alarm each kind of difference gets.
 _LOCATION, _SPREAD, _BLANKS, _ALL_CELLS, _ANY_CUT, _ANY_CELL = 0.4, 0.15, 0.2, 0.1, 0.3, 0.15
 _DISTINCT_CUTS = 10  # neighbouring cuts say much the same
@@ -125,8 +126,7 @@ def _most_related(scores: Floats, owners: Integers) -> Integers:
     """The scores that go most closely with another column's, which have most to lose."""
     if len(scores) <= _MOST_PAIRED:
         return np.arange(len(scores))
-    closest = np.empty(len(scores))
-    for span in spans(len(scores), 256):
-        products = np.abs(scores[span] @ scores.T)
-        closest[span] = (products * (owners[span, None] != owners)).max(axis=1)
-    return np.sort(np.argsort(-closest, kind="stable")[:_MOST_PAIRED])
+    searched = scattered_rows(len(scores), _MOST_SEARCHED)
+    products = np.abs(scores[searched] @ scores[searched].T)
+    closest = (products * (owners[searched, None] != owners[searched])).max(axis=1)
+    return searched[np.sort(np.argsort(-closest, kind="stable")[:_MOST_PAIRED])]

@@ -7,16 +7,15 @@ from typing import Self
 import numpy as np
 
 from fewpoints.arrays import Floats
-from fewpoints.discrepancy.bins import Bins, shuffled, stretches, stretches_in
+from fewpoints.discrepancy.bins import Bins, shuffled, stretches
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.result import LEVEL
-from fewpoints.discrepancy.serial import Dependence
+from fewpoints.discrepancy.serial import Dependence, are_sorted_alike
 from fewpoints.report.wording import column_name
 from fewpoints.samples.chains import Chains
 from fewpoints.samples.rows import Rows
 
 _MOST_ROWS_TO_PERMUTE = 600
-_LEAST_STRETCHES = 4  # in each sample, for a p-value to reach 5%
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Design:
     worths: Floats  # 2 x columns: the independent rows that each sample's bins are worth
     sides: list[Dependence]
     sizes: list[int]
+    names: list[str]
 
     @classmethod
     def of(
@@ -36,27 +36,30 @@ class Design:
         rng: np.random.Generator,
     ) -> Self:
         sizes = n_x, n_y = [len(sample) for sample in samples]
-        sides, orders = [], []
+        names, sides, orders = [column.name for column in columns], [], []
         for sample, start in zip(samples, [0, n_x], strict=True):
-            has_chains = bool(sample.has_chains or sample.members) or None
-            is_chain = has_chains if autocorrelated is None else autocorrelated
+            is_chain = (_has_chains(sample) or None) if autocorrelated is None else autocorrelated
             in_turn = Chains.of(sample).in_turn()
             rows = (
                 slice(start, start + len(sample)) if isinstance(in_turn, slice) else start + in_turn
             )
             orders.append(np.arange(n_x + n_y)[rows])
             sides.append(Dependence.of(columns, rows, is_chain))
+        slowest = [side.slowest for side in sides if side.order == "dependent"]
+        is_open = autocorrelated is None and not any(map(_has_chains, samples))
+        if slowest and is_open and are_sorted_alike(columns, orders, slowest):
+            sides = [Dependence("sorted", np.ones(len(columns)))] * 2
         if all(side.order != "dependent" for side in sides):
             single_rows = n_x + n_y <= _MOST_ROWS_TO_PERMUTE * effort**0.5
             worths = np.outer(sizes, np.ones(len(columns)))
-            return cls(shuffled(n_x, n_y, single_rows, rng), worths, sides, sizes)
+            return cls(shuffled(n_x, n_y, single_rows, rng), worths, sides, sizes, names)
         for side, order in zip(sides, orders, strict=True):
             if side.order != "dependent":
                 rng.shuffle(order)
         bins = stretches(orders, [side.span for side in sides], rng)
         by_side = zip(bins.groups, sides, strict=True)
         worths = np.array([g.size / side.times.clip(max=g.shape[1]) for g, side in by_side])
-        return cls(bins, worths, sides, sizes)
+        return cls(bins, worths, sides, sizes, names)
 
     @property
     def is_dependent(self) -> bool:
@@ -64,9 +67,8 @@ class Design:
 
     @property
     def is_too_short(self) -> bool:
-        if self.is_dependent:
-            return len(self.bins.groups[0]) < _LEAST_STRETCHES
-        mirrored = 2 if self.sizes[0] == self.sizes[1] else 1  # swapping x and y changes nothing
+        # Where the two sides have equally many bins, exchanging them all changes nothing.
+        mirrored = 2 if self.is_dependent or self.sizes[0] == self.sizes[1] else 1
         return mirrored / len(self.bins.weights) > LEVEL
 
     @property
@@ -80,26 +82,24 @@ class Design:
     def warnings(self) -> list[str]:
         if not self.is_too_short:
             return []
-        if not self.is_dependent:
+        place = min(range(2), key=lambda i: self.sizes[i] / self.sides[i].span)
+        side, size = self.sides[place], self.sizes[place]
+        if side.span == 1:
             return [f"With so few rows, no p-value can reach {LEVEL:.0%}."]
+        slowest = column_name(self.names[side.slowest])
         return [
-            _shortage(name, side, size)
-            for name, side, size in zip("xy", self.sides, self.sizes, strict=True)
-            if stretches_in(size, side.span) < _LEAST_STRETCHES
+            f"In {'xy'[place]}, {slowest} moves too slowly for {size:,} rows to "
+            "show its distribution. Collect several times as many, or exclude it. If the rows are "
+            "independent, and merely sorted or grouped, give autocorrelated=False (--independent)."
         ]
+
+
+def _has_chains(sample: Rows) -> bool:
+    return bool(sample.has_chains or sample.members)
 
 
 def _in_words(side: Dependence, size: int) -> str:
     if side.order == "dependent":
-        return f"serially dependent (worth about {math.ceil(size / side.span):,} independent ones)"
+        worth = math.ceil(size / side.time)
+        return f"serially dependent (worth about {worth:,} independent ones)"
     return "independent" if side.order == "independent" else "sorted but independent"
-
-
-def _shortage(name: str, side: Dependence, size: int) -> str:
-    if side.span == 1:
-        return f"{name} has {size} rows; beside a chain it needs at least {_LEAST_STRETCHES}."
-    return (
-        f"In {name}, {column_name(side.slowest)} moves too slowly for {size:,} rows to show its "
-        "distribution. Collect several times as many, or exclude it. If the rows are independent "
-        "and merely sorted or grouped, give autocorrelated=False (--independent)."
-    )

@@ -38,7 +38,7 @@ class Difference:
             what = f"'{what}'" if column.labels and column.labels[cells[0]] else what
             how = f"{what} in {share_x:.1%} of x and {share_y:.1%} of y"
         marks_rows = has_numbers and (column.kind == "time" or _counts_rows(x, y))
-        return cls(column.name, how, _bars(column, shares), marks_rows)
+        return cls(column.name, how, _bars(column, contrast, shares), marks_rows)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _counts_rows(x: Floats, y: Floats) -> bool:
     return bool(follow and all((np.diff(v) >= 0).all() and np.ptp(v) for v in (x, y)))
 
 
-def _bars(column: Cells, shares: Floats) -> list[tuple[str, float, float]]:
+def _bars(column: Cells, contrast: Contrast, shares: Floats) -> list[tuple[str, float, float]]:
     if column.labels:
         unlike = np.abs(np.sqrt(shares[0]) - np.sqrt(shares[1]))
         runs = [(cell, cell) for cell in np.sort(np.argsort(-unlike)[:_BARS])]
@@ -96,6 +96,9 @@ def _bars(column: Cells, shares: Floats) -> list[tuple[str, float, float]]:
         filled = np.cumsum(column.shares[:-1])
         ends = np.unique(np.searchsorted(filled, (np.arange(1, _BARS + 1) / _BARS) * filled[-1]))
         ends[-1] = column.count - 2
+        if contrast.aspect in ("cut", "cell"):  # what the words speak of gets a bar of its own
+            ends = np.union1d(ends, [contrast.cells[0] - 1, contrast.cells[-1]])
+            ends = ends[(ends >= 0) & (ends < column.count - 1)]
         runs = list(zip([0, *(ends[:-1] + 1)], ends, strict=True))
         runs.append((column.count - 1, column.count - 1))
     bars = [(_cells_in_words(column, a, b), *shares[:, a : b + 1].sum(axis=1)) for a, b in runs]
@@ -108,20 +111,25 @@ def _cells_in_words(column: Cells, first: int, last: int) -> str:
     if first == column.count - 1:
         return "blank"
     low, high = np.hstack([-np.inf, column.edges, np.inf])[[first, last + 1]]
-    if np.nextafter(low, np.inf) == high:
-        return _spelled(column, high)[0]
-    if first == 0:
-        return "any value" if high == np.inf else f"up to {_spelled(column, high)[0]}"
+    # An edge just below a repeated value is spoken of by that value.
+    after_low, after_high = np.nextafter([low, high], np.inf)
+    from_atom, to_atom = after_low in column.edges, after_high in column.edges
+    ends = [after_low if from_atom else low, after_high if to_atom else high]
+    texts = _spelled(column, *filter(np.isfinite, ends))
+    if after_low == high:
+        return texts[0]
+    if low == -np.inf:
+        return f"{'below' if to_atom else 'up to'} {texts[0]}" if texts else "any value"
     if high == np.inf:
-        return f"over {_spelled(column, low)[0]}"
-    return " to ".join(_spelled(column, low, high))
+        return f"{'from' if from_atom else 'over'} {texts[0]}"
+    return f"{texts[0]} to {'under ' * to_atom}{texts[1]}"
 
 
 def _spelled(column: Cells, *values: float) -> list[str]:
     """With digits enough to tell them apart."""
     if column.kind == "time":
-        return [wording.moment(value, float(np.ptp(values))) for value in values]
-    for digits in range(max(3, min(len(f"{max(map(abs, values)):.0f}"), 12)), 18):
+        return [wording.moment(value, float(np.ptp(column.edges))) for value in values]
+    for digits in range(max(3, min(len(f"{max(map(abs, values), default=0):.0f}"), 12)), 18):
         texts = [f"{value:,.{digits}g}" for value in values]
         if len(set(texts)) == len(set(values)):
             break

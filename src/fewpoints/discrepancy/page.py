@@ -5,7 +5,7 @@ from html import escape
 
 from fewpoints.discrepancy.figure import draw
 from fewpoints.discrepancy.result import TwoSampleResult
-from fewpoints.report.page import STYLE, picture, whole_page
+from fewpoints.report.page import STYLE, image, whole_page
 
 _COLUMNS_SHOWN = 15
 _ADJUSTED = (
@@ -23,11 +23,11 @@ def page(result: TwoSampleResult, sources: Sequence[str]) -> str:
     pairs = [(f"{one} with {other}", pvalue, "") for one, other, pvalue in result.pairs]
     body = f"""<div class="fewpoints">{STYLE}
 <h2>{result._verdict}</h2>
-<p>{escape(named)} {result.assumed}</p>
+<p>{escape(named)} {escape(result.assumed)}</p>
 {warnings}
 <p>{escape(result._where)}</p>
 {_table(pairs, "pair") if pairs else ""}
-{picture(draw(result), "Each column's p-value, and how the strongest columns differ")}
+{image(draw(result), "Each column's p-value, and how the strongest columns differ")}
 <h3>Columns, strongest first</h3>
 <p>{_ADJUSTED}</p>
 {_table(first)}{more if rest else ""}

@@ -13,7 +13,7 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.normal import normal_scores
-from shim import variance_of_mean
+from fewpoints.report.autocorrelation import variance_of_mean
 from fewpoints.report.holdings import wanders
 
 Order = Literal["independent", "sorted", "dependent"]
@@ -23,6 +23,9 @@ _LEAST_ROWS = 16  # to tell anything from
 _FALSE_FLAGS = 0.02  # cost little: independent rows may be permuted in stretches too
 _TREND_BATCHES, _LEAST_BATCH = 64, 8
 _ROUGHNESS = 0.25  # of a trend's variance, at most, lies between neighbouring batches
+_CLEAR = 4  # standard errors
+_OUT_OF_STEP = 0.4  # of two samples' swings, at most, is not shared; for independent chains all is
+_MEDIAN_SQUARE, _MEDIAN_SLACK = 0.455, 10  # of a normal variable, and 4 standard errors of that
 _LEAST_GROUP = 16  # rows, on average, that agree in the columns that they are sorted by
 _MANY_GROUPS, _FOLLOWS = 4, 0.15  # a correlation within them
 
@@ -75,7 +78,8 @@ class Dependence:
     order: Order
     times: Floats  # for each column, the rows that are worth one independent row
     span: float = 1.0  # rows, after which even the slowest column has forgotten its past
-    slowest: str = ""
+    time: float = 1.0  # the longest of the times, apart from those of counters and clocks
+    slowest: int = 0  # the place of the column with the longest span
 
     @classmethod
     def of(cls, columns: list[Cells], rows: Integers | slice, is_chain: bool | None) -> Self:
@@ -95,12 +99,50 @@ class Dependence:
         of_means = np.array([variance_of_mean(means[:, None]) for means in series.means])
         np.maximum.at(times, series.owners, n_rows * of_means / series.variance)
         # Noise in each row shortens those times, but not the memory of what lies beneath it.
-        in_batches = series.means.shape[1] * of_means / series.means.var(axis=1).clip(1e-300)
+        centred = series.means - series.means.mean(axis=1, keepdims=True)
+        squares = np.vecdot(centred, centred).clip(1e-300)
+        likeness = np.vecdot(centred[:, 1:], centred[:, :-1]) / squares
+        count = centred.shape[1]
+        in_batches = count**2 * of_means / squares - 1
+        in_batches /= np.where(likeness > _CLEAR / math.sqrt(count), likeness, 1)
         spans = times.copy()
-        np.maximum.at(spans, series.owners, series.length * (in_batches - 1))
+        np.maximum.at(spans, series.owners, series.length * in_batches)
         # A counter or a clock moves in most rows. A column that seldom moves may be stuck.
-        spans[[k for k in keys if _changes(values[k]).sum() > n_rows / _LEAST_GROUP]] = 1
-        return cls("dependent", times, float(spans.max()), columns[spans.argmax()].name)
+        counters = [k for k in keys if _changes(values[k]).sum() > n_rows / _LEAST_GROUP]
+        spans[counters] = 1
+        time = float(np.delete(times, counters).max(initial=1))
+        return cls("dependent", times, float(spans.max()), time, int(spans.argmax()))
+
+
+def are_sorted_alike(columns: list[Cells], orders: list[Integers], slowest: list[int]) -> bool:
+    """Whether two samples rise and fall in step, as rows drawn from one ordered table do.
+
+    Independent chains do not. What is left between the samples must look like independent rows.
+    """
+    count = min(_TREND_BATCHES, min(map(len, orders)) // _LEAST_BATCH)
+    if count < _LEAST_ROWS:
+        return False
+    shares_a_trend = np.zeros(len(columns), bool)
+    for place, column in enumerate(columns):
+        (x, x_noise), (y, y_noise) = (_batch_means(column.scored[:, o], count) for o in orders)
+        noise, swing = x_noise + y_noise, x.var(axis=1) + y.var(axis=1)
+        # A median, since one sample passes a jump a little before the other.
+        gaps = x - y - np.median(x - y, axis=1, keepdims=True)
+        typical = np.median(np.square(gaps), axis=1) / _MEDIAN_SQUARE
+        is_in_step = gaps.var(axis=1) < _OUT_OF_STEP * swing
+        if (typical > noise * (1 + _MEDIAN_SLACK / math.sqrt(count))).any():
+            return False
+        if ((swing > _CLEAR**2 * noise) & ~is_in_step).any():
+            return False
+        shares_a_trend[place] = ((swing > _CLEAR * noise) & is_in_step).any()
+    return bool(shares_a_trend[slowest].all())
+
+
+def _batch_means(scores: Points, count: int) -> tuple[Floats, Floats]:
+    """With the variance that independent rows would give them."""
+    edges = np.arange(count + 1) * scores.shape[1] // count
+    means = np.add.reduceat(scores, edges[:-1], axis=1, dtype=float) / np.diff(edges)
+    return means, scores.var(axis=1, dtype=float) * count / scores.shape[1] + 1e-12
 
 
 def chi_squared_deviate(ratio: Floats, freedom: float) -> Floats:

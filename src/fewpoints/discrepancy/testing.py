@@ -121,7 +121,7 @@ def two_sample_test(
         pairs=tuple((cells[a].name, cells[b].name, p) for (a, b), p in telling.items()),
         autocorrelated=design.is_dependent,
         too_short=design.is_too_short,
-        assumed=design.assumed,
+        assumed=" ".join([design.assumed, *map(_identifier_note, pair.identifiers)]),
         warnings=(*design.warnings, *map(_marker_warning, markers)),
         _differences=tuple(differences),
         _scatter=next((Scatter.of(cells[a], cells[b], n_x) for a, b in telling), None),
@@ -153,6 +153,10 @@ def _telling_pairs(pairs: Integers, evidence: Floats, least: float) -> dict[tupl
         if pvalue <= LEVEL and len(telling) < _MOST_PAIRS:
             telling.setdefault(tuple(pairs[place]), max(float(pvalue), least))
     return telling
+
+
+def _identifier_note(name: str) -> str:
+    return f"As an identifier, {column_name(name)} was left out."
 
 
 def _marker_warning(name: str) -> str:

@@ -86,6 +86,15 @@ def fragment(report: Findings, picture: str = "") -> str:
 
 
 def page(report: Findings, figure: Figure) -> str:
+    description = "The chosen rows over the input, error against size, and marginals"
+    return whole_page(wording.kept(report), fragment(report, image(figure, description)))
+
+
+def whole_page(title: str, body: str) -> str:
+    return _PAGE.format(title=escape(title), body=body)
+
+
+def image(figure: Figure, description: str) -> str:
     from matplotlib import rc_context
 
     drawing = io.BytesIO()
@@ -96,11 +105,8 @@ def page(report: Findings, figure: Figure) -> str:
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(drawing, format="svg", metadata={"Date": None})
-    picture = (
-        '<img alt="The chosen rows over the input, error against size, and marginals" '
-        f'src="data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}">'
-    )
-    return _PAGE.format(title=wording.kept(report), body=fragment(report, picture))
+    encoded = base64.b64encode(drawing.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{encoded}">'
 
 
 def _headline(report: Findings) -> str:

@@ -12,7 +12,7 @@ from fewpoints.samples.checks import (
     check_choice,
     same_columns,
 )
-from fewpoints.samples.encoding import Encoder, encode_pair
+from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows, concatenate, take
 from fewpoints.samples.rows import Named
 from fewpoints.samples.sample import Sample
@@ -35,7 +35,6 @@ __all__ = [
     "as_weights",
     "check_choice",
     "concatenate",
-    "encode_pair",
     "same_columns",
     "take",
 ]

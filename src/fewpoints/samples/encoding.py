@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from fewpoints.arrays import Floats, Points, scattered_rows, spans
-from fewpoints.samples.checks import as_points, same_columns
+from fewpoints.samples.checks import as_points
 from fewpoints.samples.codes import CODE_STEP, stable_code
 from fewpoints.samples.columns import Column, Labels, Numbers
 from fewpoints.samples.kinds import as_rows, concatenate
-from fewpoints.samples.rows import Named, NamedRows, Rows
+from fewpoints.samples.rows import Rows
 from fewpoints.samples.selection import CATEGORY, Decisions, Selection, agreed
 from fewpoints.samples.stacking import ROWS_PER_BLOCK, stacked
 
@@ -167,23 +167,6 @@ class Encoder:
         return {name: name for name in self.names}
 
 
-def encode_pair(
-    x: Rows,
-    y: Rows,
-    selection: Selection,
-    reserved: Collection[str] = (),
-    n_jobs: int | None = None,
-) -> tuple[Points, Points, int]:
-    """Two samples laid out alike, as `thin` lays out the longer, and their `n_categories`."""
-    if not (x.has_names or y.has_names):
-        same_columns(*(np.empty((0, len(rows.names))) for rows in (x, y)))
-    x, y = _named_like(x, y), _named_like(y, x)
-    other, first = sorted([y, x], key=lambda rows: (rows.has_names, len(rows)))
-    encoder = encoder_for_both(first, other, selection, reserved)
-    left, right = (encoder.encode(a, n_jobs=n_jobs, beside=b) for a, b in [(x, y), (y, x)])
-    return np.asarray(left), np.asarray(right), encoder.n_categories
-
-
 def encoder_for_both(
     first: Rows, other: Rows, selection: Selection, reserved: Collection[str]
 ) -> Encoder:
@@ -208,13 +191,6 @@ def decisions(rows: Rows, names: Iterable[str]) -> Decisions:
     columns = ((name, rows.column(name)) for name in sorted(names) if rows.has_names)
     kinds = ((name, CATEGORY if c.kind == "category" else c.date_format) for name, c in columns)
     return tuple((name, kind) for name, kind in kinds if kind)
-
-
-def _named_like(rows: Rows, other: Rows) -> Rows:
-    """An array as wide as the other sample has the same columns."""
-    if rows.has_names or not other.has_names or len(rows.names) != len(other.names):
-        return rows
-    return NamedRows(Named(rows.native, other.names), rows.label)
 
 
 def _typical(values: Points, probe: Points) -> float:

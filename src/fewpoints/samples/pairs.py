@@ -18,6 +18,7 @@ class Pair:
     x: Rows
     y: Rows
     encoder: Encoder
+    identifiers: list[str]  # which were left out, although nobody asked
 
     @classmethod
     def of(cls, x: Rows, y: Rows, selection: Selection, reserved: Collection[str] = ()) -> Self:
@@ -33,7 +34,11 @@ class Pair:
                         f"{first.label} has no column {name!r}; add it, or exclude it."
                     )
             selection = _for_one_side(selection, first, other)
-        return cls(x, y, encoder_for_both(first, other, selection, reserved))
+        encoder = encoder_for_both(first, other, selection, reserved)
+        wanted, unwanted = selection.patterns
+        settled = {*encoder.names, *named(unwanted, first), *reserved, *first.roles.bookkeeping}
+        unread = [name for name in first.names if name not in settled and not wanted]
+        return cls(x, y, encoder, [name for name in unread if not first.is_blank(name)])
 
     def points(self, n_jobs: int | None = None) -> tuple[Points, Points]:
         left = self.encoder.encode(self.x, n_jobs=n_jobs, beside=self.y)
