@@ -1,13 +1,14 @@
 """Cutting two samples into bins that may be permuted, and compressing each bin on its own."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
+from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, spans
+from fewpoints.arrays import Floats, Integers, Points, spans, take_rows
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.rounding import directions
@@ -40,6 +41,9 @@ class Bins:
         rows = np.concatenate(self.groups, axis=None)
         places[rows] = np.repeat(np.arange(len(self.lengths)), self.lengths)
         return places
+
+    def every_other_row(self) -> Self:
+        return replace(self, groups=[group[:, ::2] for group in self.groups])
 
     def shares(self, codes: Points, n_cells: int) -> Floats:
         """The share of each bin's rows in each cell."""
@@ -115,17 +119,27 @@ def _swaps(count: int, rng: np.random.Generator) -> Points:
     return np.hstack([stays, ~stays])
 
 
+def take_pooled(sides: tuple[Points, Points], rows: Integers) -> Points:
+    """Rows of x and y as if they lay end to end. The `rows` ascend."""
+    (x, y), count = sides, np.searchsorted(rows, len(sides[0]))
+    if len(rows) == len(x) + len(y):
+        return np.concatenate(sides)
+    return np.concatenate([take_rows(x, rows[:count]), take_rows(y, rows[count:] - len(x))])
+
+
 def squared_mmds(
     kernels: list[Kernel],
-    pooled: Points,
+    sides: tuple[Points, Points],
     bins: Bins,
     effort: float,
     workers: Workers,
     rng: np.random.Generator,
 ) -> Floats:
     """Between the compressed samples, for each kernel and relabelling."""
+    is_read = bins.places < len(bins.lengths)
+    pooled, places = take_pooled(sides, np.flatnonzero(is_read)), np.cumsum(is_read) - 1
     matrix = kernel_matrix(sum(kernels[1:], kernels[0]), pooled, workers)
-    compressed = [_compress(matrix, group, effort, rng) for group in bins.groups]
+    compressed = [_compress(matrix, places[group], effort, rng) for group in bins.groups]
     sums = np.array([_bin_sums(kernel, pooled, compressed, workers) for kernel in kernels])
     by_row = bins.weights / bins.lengths
     squares = (by_row @ sums * by_row).sum(axis=2)

@@ -51,7 +51,7 @@ class Contrasts:
         spread = squares[1].copy() if not column.labels else np.zeros(squares.shape[1])
         squares *= squares
 
-        freedom = max(np.count_nonzero(column.shares) - 1, 1)
+        freedom = max(int(np.count_nonzero(column.shares)) - 1, 1)
         pearson = (1 - column.shares) @ squares[-column.count :]
         overall = np.square(chi_squared_deviate(pearson / freedom, freedom).clip(0))
         shift = (pearson - freedom) / math.sqrt(freedom) if column.labels else squares[0].copy()

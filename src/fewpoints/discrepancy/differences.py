@@ -96,9 +96,11 @@ def _bars(column: Cells, contrast: Contrast, shares: Floats) -> list[tuple[str, 
         filled = np.cumsum(column.shares[:-1])
         ends = np.unique(np.searchsorted(filled, (np.arange(1, _BARS + 1) / _BARS) * filled[-1]))
         ends[-1] = column.count - 2
-        if contrast.aspect in ("cut", "cell"):  # what the words speak of gets a bar of its own
-            ends = np.union1d(ends, [contrast.cells[0] - 1, contrast.cells[-1]])
-            ends = ends[(ends >= 0) & (ends < column.count - 1)]
+        # A common value gets a bar of its own, and so does what the words speak of.
+        common = np.flatnonzero(column.shares > 1 / _BARS)
+        spoken = [contrast.cells[0] - 1, contrast.cells[-1]] * (contrast.aspect in ("cut", "cell"))
+        ends = np.unique([*ends, *(common - 1), *spoken])
+        ends = ends[(ends >= 0) & (ends < column.count - 1)]
         runs = list(zip([0, *(ends[:-1] + 1)], ends, strict=True))
         runs.append((column.count - 1, column.count - 1))
     bars = [(_cells_in_words(column, a, b), *shares[:, a : b + 1].sum(axis=1)) for a, b in runs]
@@ -110,6 +112,8 @@ def _cells_in_words(column: Cells, first: int, last: int) -> str:
         return wording.label(column.labels[first]) if column.labels[first] else "blank"
     if first == column.count - 1:
         return "blank"
+    used = first + np.flatnonzero(column.shares[first : last + 1])
+    first, last = (used[0], used[-1]) if len(used) else (first, last)
     low, high = np.hstack([-np.inf, column.edges, np.inf])[[first, last + 1]]
     # An edge just below a repeated value is spoken of by that value.
     after_low, after_high = np.nextafter([low, high], np.inf)
@@ -130,7 +134,7 @@ def _spelled(column: Cells, *values: float) -> list[str]:
     if column.kind == "time":
         return [wording.moment(value, float(np.ptp(column.edges))) for value in values]
     for digits in range(max(3, min(len(f"{max(map(abs, values), default=0):.0f}"), 12)), 18):
-        texts = [f"{value:,.{digits}g}" for value in values]
+        texts = [f"{value:z,.{digits}g}" for value in values]
         if len(set(texts)) == len(set(values)):
             break
     return texts

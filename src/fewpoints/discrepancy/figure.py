@@ -62,7 +62,7 @@ def _shares(difference: Difference, pvalue: float, axes: Axes) -> None:
 
 def _together(scatter: Scatter, side: str, axes: Axes) -> None:
     ranks, colour = (scatter.x, _X) if side == "x" else (scatter.y, _Y)
-    axes.scatter(*ranks.T, 8, colour, linewidths=0)
+    axes.scatter(ranks[:, 0], ranks[:, 1], 8, colour, linewidths=0)
     axes.set(title=f"The strongest pair, in {side}", xlim=(0, 1), ylim=(0, 1))
     for axis, name in zip([axes.xaxis, axes.yaxis], scatter.names, strict=True):
         axis.set_label_text(f"{_name(name)}, by rank", parse_math=False)

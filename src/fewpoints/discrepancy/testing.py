@@ -8,7 +8,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, Seed
 from fewpoints.discrepancy import ranking
-from fewpoints.discrepancy.bins import squared_mmds
+from fewpoints.discrepancy.bins import Bins, squared_mmds, take_pooled
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.contrasts import Contrasts
 from fewpoints.discrepancy.design import Design
@@ -26,7 +26,7 @@ from fewpoints.workers import Workers
 
 _ROWS_FOR_CELLS, _ROWS_FOR_SCALES = 2048, 512
 _STRETCH = 0.5  # of the median distance. Columns and pairs see what a wider kernel would.
-_ROWS_AT_FULL_EFFORT = 2**13  # for that kernel, which is one test among several
+_ROWS_AT_FULL_EFFORT, _LEAST_EFFORT, _MANY_COLUMNS = 2**13, 0.25, 8
 # How the chance of a false alarm is shared.
 _ANY_COLUMN, _ALL_SHIFTS, _ALL_SPREADS, _ANY_PAIR, _KERNEL = 0.33, 0.33, 0.04, 0.1, 0.2
 _MOST_DESCRIBED, _MOST_PAIRS = 12, 6
@@ -70,17 +70,20 @@ def two_sample_test(
     for sample in samples:
         refuse_weights(sample, "the test")
     pair = Pair.of(*samples, Selection(columns, exclude, group, var_names))
-    pooled = np.concatenate(pair.points(n_jobs))
+    sides, n_rows = pair.points(n_jobs), len(pair.x) + len(pair.y)
     effort, rng = as_positive(effort, "effort"), as_generator(rng)
     # Scales and cells come from rows drawn without regard to the sample that they are in.
-    probe = rng.choice(len(pooled), min(len(pooled), _ROWS_FOR_CELLS), replace=False)
-    kernels = _kernels(kernel, pooled[probe[:_ROWS_FOR_SCALES]], pair.encoder.n_categories)
+    probe = rng.choice(n_rows, min(n_rows, _ROWS_FOR_CELLS), replace=False)
+    typical = rng.permutation(take_pooled(sides, np.sort(probe[:_ROWS_FOR_SCALES])))
+    kernels = _kernels(kernel, typical, pair.encoder.n_categories)
 
     with Workers(n_jobs, progress=None) as workers:
         cells = _cells(pair, probe, workers)
         design = Design.of(samples, cells, autocorrelated, effort, rng)
-        saving = np.clip(_ROWS_AT_FULL_EFFORT / len(pooled), 1 / 4, 1) if kernel is None else 1
-        mmds = squared_mmds(kernels, pooled, design.bins, effort * saving, workers, rng)
+        bins, own_effort = design.bins, effort
+        if kernel is None:
+            bins, own_effort = _economise(bins, effort, len(cells))
+        mmds = squared_mmds(kernels, sides, bins, own_effort, workers, rng)
         contrasts = Contrasts(design.bins, design.worths)
         by_column = [contrasts.of_column(place, column) for place, column in enumerate(cells)]
         pairs, by_pair = contrasts.of_pairs(cells, probe)
@@ -138,6 +141,17 @@ def _kernels(
     if not choices:
         raise ValueError("kernel is an empty list; give at least one.")
     return [fit_kernel(choice, typical, n_categories) for choice in choices]
+
+
+def _economise(bins: Bins, effort: float, n_columns: int) -> tuple[Bins, float]:
+    """The default kernel is one test among several, so on long samples it gets less time.
+
+    In many columns, what compression loses far outweighs the noise of reading half the rows.
+    """
+    own_effort = effort * min(max(_ROWS_AT_FULL_EFFORT / bins.n_rows, _LEAST_EFFORT), 1)
+    if n_columns >= _MANY_COLUMNS and bins.n_rows >= _ROWS_AT_FULL_EFFORT / _LEAST_EFFORT * effort:
+        return bins.every_other_row(), 2 * own_effort  # which keeps as many
+    return bins, own_effort
 
 
 def _cells(pair: Pair, probe: Integers, workers: Workers) -> list[Cells]:
