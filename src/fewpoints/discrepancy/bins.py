@@ -120,11 +120,12 @@ def _swaps(count: int, rng: np.random.Generator) -> Points:
 
 
 def take_pooled(sides: tuple[Points, Points], rows: Integers) -> Points:
-    """Rows of x and y as if they lay end to end. The `rows` ascend."""
-    (x, y), count = sides, np.searchsorted(rows, len(sides[0]))
-    if len(rows) == len(x) + len(y):
-        return np.concatenate(sides)
-    return np.concatenate([take_rows(x, rows[:count]), take_rows(y, rows[count:] - len(x))])
+    """Rows of x and y as if they lay end to end. They should come in a few runs from each."""
+    x, y = sides
+    runs = np.split(rows, np.flatnonzero(np.diff(rows < len(x))) + 1)
+    return np.concatenate(
+        [take_rows(x, r) if r[0] < len(x) else take_rows(y, r - len(x)) for r in runs]
+    )
 
 
 def squared_mmds(
@@ -136,10 +137,13 @@ def squared_mmds(
     rng: np.random.Generator,
 ) -> Floats:
     """Between the compressed samples, for each kernel and relabelling."""
-    is_read = bins.places < len(bins.lengths)
-    pooled, places = take_pooled(sides, np.flatnonzero(is_read)), np.cumsum(is_read) - 1
+    pooled = take_pooled(sides, np.concatenate(bins.groups, axis=None))
+    places = np.split(np.arange(len(pooled)), np.cumsum([g.size for g in bins.groups[:-1]]))
     matrix = kernel_matrix(sum(kernels[1:], kernels[0]), pooled, workers)
-    compressed = [_compress(matrix, places[group], effort, rng) for group in bins.groups]
+    compressed = [
+        _compress(matrix, own.reshape(group.shape), effort, rng)
+        for own, group in zip(places, bins.groups, strict=True)
+    ]
     sums = np.array([_bin_sums(kernel, pooled, compressed, workers) for kernel in kernels])
     by_row = bins.weights / bins.lengths
     squares = (by_row @ sums * by_row).sum(axis=2)

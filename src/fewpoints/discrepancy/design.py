@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats
+from fewpoints.arrays import Floats, Integers
 from fewpoints.discrepancy.bins import Bins, shuffled, stretches
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.result import LEVEL
@@ -30,20 +30,18 @@ class Design:
     def of(
         cls,
         samples: tuple[Rows, Rows],
+        in_turn: Integers,
         columns: list[Cells],
         autocorrelated: bool | None,
         effort: float,
         rng: np.random.Generator,
     ) -> Self:
         sizes = n_x, n_y = [len(sample) for sample in samples]
-        names, sides, orders = [column.name for column in columns], [], []
-        for sample, start in zip(samples, [0, n_x], strict=True):
+        names, sides = [column.name for column in columns], []
+        orders = np.split(in_turn.copy(), [n_x])
+        for sample, order in zip(samples, orders, strict=True):
             is_chain = (_has_chains(sample) or None) if autocorrelated is None else autocorrelated
-            in_turn = Chains.of(sample).in_turn()
-            rows = (
-                slice(start, start + len(sample)) if isinstance(in_turn, slice) else start + in_turn
-            )
-            orders.append(np.arange(n_x + n_y)[rows])
+            rows = slice(order[0], order[-1] + 1) if (np.diff(order) == 1).all() else order
             sides.append(Dependence.of(columns, rows, is_chain))
         slowest = [side.slowest for side in sides if side.order == "dependent"]
         is_open = autocorrelated is None and not any(map(_has_chains, samples))
@@ -92,6 +90,12 @@ class Design:
             "show its distribution. Collect several times as many, or exclude it. If the rows are "
             "independent, and merely sorted or grouped, give autocorrelated=False (--independent)."
         ]
+
+
+def rows_in_turn(x: Rows, y: Rows) -> Integers:
+    """The rows of x and then of y, one chain after another."""
+    first, second = (np.arange(len(rows))[Chains.of(rows).in_turn()] for rows in (x, y))
+    return np.append(first, len(x) + second)
 
 
 def _has_chains(sample: Rows) -> bool:

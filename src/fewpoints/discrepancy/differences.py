@@ -98,7 +98,8 @@ def _bars(column: Cells, contrast: Contrast, shares: Floats) -> list[tuple[str, 
         ends[-1] = column.count - 2
         # A common value gets a bar of its own, and so does what the words speak of.
         common = np.flatnonzero(column.shares > 1 / _BARS)
-        spoken = [contrast.cells[0] - 1, contrast.cells[-1]] * (contrast.aspect in ("cut", "cell"))
+        is_of_cells = contrast.aspect in ("cut", "cell")
+        spoken = [contrast.cells[0] - 1, contrast.cells[-1]] if is_of_cells else []
         ends = np.unique([*ends, *(common - 1), *spoken])
         ends = ends[(ends >= 0) & (ends < column.count - 1)]
         runs = list(zip([0, *(ends[:-1] + 1)], ends, strict=True))

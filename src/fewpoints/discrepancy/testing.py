@@ -11,7 +11,7 @@ from fewpoints.discrepancy import ranking
 from fewpoints.discrepancy.bins import Bins, squared_mmds, take_pooled
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.contrasts import Contrasts
-from fewpoints.discrepancy.design import Design
+from fewpoints.discrepancy.design import Design, rows_in_turn
 from fewpoints.discrepancy.differences import Difference, Scatter
 from fewpoints.discrepancy.result import LEVEL, TwoSampleResult
 from fewpoints.kernels import Gaussian, Kernel, KernelLike, fit_kernel
@@ -70,16 +70,17 @@ def two_sample_test(
     for sample in samples:
         refuse_weights(sample, "the test")
     pair = Pair.of(*samples, Selection(columns, exclude, group, var_names))
-    sides, n_rows = pair.points(n_jobs), len(pair.x) + len(pair.y)
+    sides, in_turn = pair.points(n_jobs), rows_in_turn(*samples)
     effort, rng = as_positive(effort, "effort"), as_generator(rng)
     # Scales and cells come from rows drawn without regard to the sample that they are in.
-    probe = rng.choice(n_rows, min(n_rows, _ROWS_FOR_CELLS), replace=False)
-    typical = rng.permutation(take_pooled(sides, np.sort(probe[:_ROWS_FOR_SCALES])))
+    drawn = rng.choice(len(in_turn), min(len(in_turn), _ROWS_FOR_CELLS), replace=False)
+    probe = in_turn[drawn]
+    typical = rng.permutation(take_pooled(sides, in_turn[np.sort(drawn[:_ROWS_FOR_SCALES])]))
     kernels = _kernels(kernel, typical, pair.encoder.n_categories)
 
     with Workers(n_jobs, progress=None) as workers:
         cells = _cells(pair, probe, workers)
-        design = Design.of(samples, cells, autocorrelated, effort, rng)
+        design = Design.of(samples, in_turn, cells, autocorrelated, effort, rng)
         bins, own_effort = design.bins, effort
         if kernel is None:
             bins, own_effort = _economise(bins, effort, len(cells))
