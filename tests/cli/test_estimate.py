@@ -320,6 +320,25 @@ def test_an_option_of_thin_is_honoured_and_missed(option, cause, study, figures,
     assert cause in refusal("estimate", "draws.csv", *files)
 
 
+def test_a_shift_in_one_of_many_columns_is_found(study, refusal):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 12)), columns=[*"abcdefghijkl"])
+    rows.to_csv("draws.csv", index=False)
+    rows.assign(c=rows.c + 0.5).to_csv("target.csv", index=False)
+    files = study("draws.csv", "--like", "target.csv")
+    assert "column 'c'" in refusal("estimate", "draws.csv", *files)
+
+
+def test_runs_kept_from_before_a_burn_in_still_count(chosen, command):
+    command("thin", *CHAINS, "-n", 90, "--burn-in", 0.2, "--keep", "chosen.csv", "-o", "more.csv")
+    with_origins(pd.read_csv("more.csv")[SIZE:]).to_csv("new.csv", index=False)
+    files = "--chosen", "more.csv", "--results", "new.csv", "--results", "runs.csv"
+    printed = command("estimate", *CHAINS, *files, "--burn-in", 0.2, "--outputs", "peak").out
+    assert "From 90 of 90 runs" in printed
+    assert f"{(chosen.source_row <= 300).sum()} of the chosen rows lie in the burn-in" in printed
+    truth = simulate(pd.concat(pd.read_csv(name)[300:] for name in CHAINS)).peak.mean()
+    assert float(printed.splitlines()[1].split()[2]) == pytest.approx(truth, abs=0.003)
+
+
 def test_scores_correct_the_estimate(study, figures):
     rows = 0.3 + 1.2 * draws(0)
     rows.join(-rows.add_prefix("grad_")).to_csv("draws.csv", index=False)
