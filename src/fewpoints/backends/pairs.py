@@ -1,0 +1,29 @@
+"""Finding near rows by their own coordinates. Numba is imported on first use, as it is slow."""
+
+import numpy as np
+
+from fewpoints.arrays import Integers, Points
+
+_MOST_COLUMNS = 64  # to sort by; a tree of any usual depth cuts no more
+
+
+def near_order(points: Points) -> Integers:
+    """All rows, in the order of a k-d tree's leaves."""
+    from fewpoints.backends.cpu.rows import sort_cells
+
+    widest = np.argsort(-points.var(axis=0), kind="stable")[:_MOST_COLUMNS]
+    order, ends = np.arange(len(points)), np.zeros(len(points), np.int64)
+    sort_cells(points.take(widest, axis=1).astype(np.float32, copy=False), order, 2, ends)
+    return order
+
+
+def near_pairs(points: Points, classes: Integers, window: int) -> Integers:
+    """Pairs x 2. `classes` ascends, and each has an even number of rows, which pair off.
+
+    A row's partner is the nearest of the next `window` that have none yet.
+    """
+    from fewpoints.backends.cpu.pairs import pair_off
+
+    order, ends = np.arange(len(points)), np.cumsum(np.bincount(classes))[classes]
+    pair_off(np.array(points.T, np.float32, order="C"), order, ends, np.empty(window, np.float32))
+    return order.reshape(-1, 2)
