@@ -20,10 +20,14 @@ def near_order(points: Points) -> Integers:
 def near_pairs(points: Points, classes: Integers, window: int) -> Integers:
     """Pairs x 2. `classes` ascends, and each has an even number of rows, which pair off.
 
-    A row's partner is the nearest of the next `window` that have none yet.
+    A row looks for its partner among the next ``2 * window``.
     """
-    from fewpoints.backends.cpu.pairs import pair_off
+    from fewpoints.backends.cpu.pairs import pair_off, trade_partners
 
     order, ends = np.arange(len(points)), np.cumsum(np.bincount(classes))[classes]
-    pair_off(np.array(points.T, np.float32, order="C"), order, ends, np.empty(window, np.float32))
+    columns = np.array(points.T, np.float32, order="C")
+    distances = np.empty((2, 2 * window), np.float32)
+    pair_off(columns, order, ends, distances)
+    lengths = np.linalg.norm(columns[:, ::2] - columns[:, 1::2], axis=0).repeat(2)
+    trade_partners(columns, order, ends, distances, lengths)
     return order.reshape(-1, 2)

@@ -1,8 +1,8 @@
 """Which rows go to which part, given how many of each class do.
 
 The parts are cut in two, and each side again. At a cut, a row's mass is its chance of the first
-side, and the rounds of `thinning.rounding` move mass between neighbours until all are whole. Each
-move is as likely as its reverse, so no row's chance ever changes. That is why there are no swaps.
+side, and rounds move mass between neighbours, in the directions that `thinning.rounding` chooses,
+until all are whole. Each move is as likely as its reverse, so no row's chance ever changes.
 """
 
 import math
@@ -19,10 +19,13 @@ from fewpoints.thinning.rounding import directions
 from fewpoints.workers import Workers
 
 _MOST_ROWS, _MOST_VALUES, _LEAST_ROWS = 2**17, 2**23, 2**12  # of a chunk, which is divided alone
-_WINDOW = 256  # rows among which each finds its partner
+_WINDOW = 128  # pairs among which a row finds its partner
 _SHORTEST_BLOCK = 128  # pairs
 _WORK = 2**23  # pairs times the length of their blocks, in a round; so short inputs get long blocks
 _MOST_REVERSALS = 64  # in a round; a row 50 standard deviations out needs about so many
+# Of the root of the number of rows, in each column's sum. Chance leaves some 30 times as much
+# in the worst one, and reversing more moves would spoil the shape.
+_TOLERANCE = 0.025
 _TOTALS = 2.0  # an error in a part's total weight counts as a row so many times the usual length
 _DELTA = 0.5
 
@@ -67,7 +70,7 @@ def _weighted(points: Points, weights: Floats, spread: float) -> tuple[Points, P
 
 @dataclass(frozen=True)
 class _Chunk:
-    """Lists of its rows run through the classes in turn, and keep near rows together in each."""
+    """Its rows run through the classes in turn, with near rows together in each."""
 
     points: Points
     moments: Points  # whose sums give a part's means
@@ -83,7 +86,7 @@ class _Chunk:
         numbers = sorted(members)
         partners = np.roll(numbers, (len(numbers) - 1) // 2) if len(numbers) > 2 else ()
         for one, other in zip(numbers, partners, strict=False):
-            rows = np.union1d(members[one], members[other])
+            rows = np.sort(np.append(members[one], members[other]))
             chosen = self._cut(rows, np.isin(rows, members[one]))
             members[one], members[other] = rows[chosen], rows[~chosen]
         parts = np.empty_like(dealt)
@@ -106,7 +109,7 @@ class _Chunk:
 
     def _cut(self, rows: Integers, is_first: Points) -> Points:
         """Flag as many rows of each class as `is_first` does. A whole mass is the class's size."""
-        classes = np.unique(self.classes[rows], return_inverse=True)[1]
+        classes = np.cumsum(np.diff(self.classes[rows], prepend=self.classes[rows[0]]) > 0)
         unit = np.bincount(classes)[classes]
         mass = np.bincount(classes, is_first).astype(np.int64)[classes]
         live = np.arange(len(rows))
@@ -124,7 +127,8 @@ class _Chunk:
         longest = self._scaled(max(_WORK // len(pairs), _SHORTEST_BLOCK))
         signs = directions(self.matrix, pairs[None], steps[None], longest, _DELTA, self.rng)[0]
         first, second = (take_rows(self.moments, rows) for rows in pairs.T)
-        return signs * _reversals((second - first) * (signs * steps).astype(np.float32)[:, None])
+        moves = (second - first) * (signs * steps).astype(np.float32)[:, None]
+        return signs * _reversals(moves, _TOLERANCE * math.sqrt(len(self.points)))
 
     def _scaled(self, work: int) -> int:
         return math.ceil(self.effort * work)
@@ -142,11 +146,13 @@ def _odd_ones_out(classes: Integers, lengths: Floats) -> Integers:
     return central[np.searchsorted(central, starts[sizes % 2 == 1])]
 
 
-def _reversals(moves: Points) -> Integers:
+def _reversals(moves: Points, tolerance: float) -> Integers:
     """-1 for a few moves, whose reversal cancels what the blocks left over in the means."""
     signs = np.ones(len(moves), np.int64)
     total, squares = moves.sum(axis=0), np.einsum("ij,ij->i", moves, moves)
     for _ in range(_MOST_REVERSALS):
+        if np.abs(total).max() < tolerance:
+            break
         gains = signs * (moves @ total) - squares
         if gains[best := gains.argmax()] <= 0:
             break

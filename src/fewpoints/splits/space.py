@@ -13,14 +13,14 @@ from fewpoints.kernels.balanced import BalancedFeatures
 from fewpoints.kernels.scales import Scales
 from fewpoints.samples import Sample
 
-_RANKS = 0.4  # beside the values; they tell rows apart where outliers or skew squeeze the values
+_RANKS = 0.2  # beside the values; they tell rows apart where outliers or skew squeeze the values
 _MOST_AXES = 16  # of a categorical column
+_OF_MANY = 2.0  # how far out each category lies, if there are more than that
 _RAREST = 0.01  # share of the rows; rarer categories lie no farther out
-_MEANS = 2.0  # beside the energy distance, which would suffer from more
+_MEANS = 0.25  # beside the energy distance, which would suffer from more
 _TOTALS = 16.0  # the same for the parts' total weights
 _LEAST_TARGET = 0.5  # of the features' spread, so that a target is not lost among many of them
 _ROWS_FOR_SPREADS = 1024
-_P = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Categories:
         codes, counts = np.unique(column, return_counts=True)
         shares = counts / len(column)
         if len(codes) <= _MOST_AXES:
-            axes = np.eye(len(codes))
+            places = np.diag(shares.clip(_RAREST) ** -0.5)
         else:  # random directions are nearly at right angles too
-            axes = np.random.default_rng(0).normal(size=(len(codes), _MOST_AXES)) / _MOST_AXES**0.5
-        places = axes / shares.clip(max(_RAREST, 1 / _MOST_AXES / 4))[:, None] ** _P
+            places = np.random.default_rng(0).normal(size=(len(codes), _MOST_AXES))
+            places *= _OF_MANY / _MOST_AXES**0.5
         return cls(codes, (places - shares @ places).astype(np.float32))
 
     def __call__(self, column: Points) -> Points:
