@@ -84,7 +84,9 @@ class Split(Command):
         groups = in_order(split_names(self.groups, table.names), table.names)
         classes = in_order(split_names(self.stratify, table.names), table.names)
         kinds = self.choose(table, other_than=[*groups, *weighing.kinds])
-        inputs = weighing.of_whole(as_whole_sample(table.values(kinds), kinds), weighing.read(table))
+        inputs = weighing.of_whole(
+            as_whole_sample(table.values(kinds), kinds), weighing.read(table)
+        )
         columns = list(kinds) if self.included(table) else Selection().of(inputs.sample)
         parts = partition(
             inputs.sample,

@@ -9,7 +9,14 @@ import pyarrow as pa
 from fewpoints.arrays import Integers, spans
 from fewpoints.files.source import rows_per_batch
 from fewpoints.files.table import Table
-from fewpoints.files.writing import as_parquet, as_text, formulas_remark, safe_rows, typed
+from fewpoints.files.writing import (
+    as_parquet,
+    as_text,
+    formulas_remark,
+    spelled_rows,
+    typed,
+    without_formulas,
+)
 from fewpoints.limits import require_memory
 from fewpoints.names import unused_name
 from fewpoints.samples.arrow import join_tables, take_from_arrow
@@ -53,10 +60,10 @@ def _labels(parts: Integers, names: Sequence[str]) -> pa.Array:
 def _as_text(pieces: Sequence[pa.Table], extension: str) -> tuple[bytes, int]:
     """The text, and how many formulas were disarmed. It is spelled in batches, to spare memory."""
     length, delimiter = rows_per_batch(pieces[0].column_names), "\t" if ".tsv" in extension else ","
-    header, n_in_header = safe_rows([pieces[0][:0]])
+    header, n_in_header = without_formulas([pieces[0].column_names])
     lines, count = [as_text(header, delimiter)], n_in_header
     for batch in (piece[span] for piece in pieces for span in spans(len(piece), length)):
-        (_, *rows), n_formulas = safe_rows([batch])
+        (_, *rows), n_formulas = without_formulas(spelled_rows([batch]))
         lines.append(as_text(rows, delimiter))
         count += n_formulas - n_in_header
     text = b"".join(lines)

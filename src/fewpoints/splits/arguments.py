@@ -28,7 +28,9 @@ def as_shares(parts: Any, n_rows: int) -> list[Fraction]:
             raise ValueError(f"{n_rows:,} rows cannot fill {count:,} parts; ask for fewer.")
         return [Fraction(1, count)] * count
     if not isinstance(parts, Iterable) or isinstance(parts, str | Mapping | Set):
-        raise TypeError(f"parts is {parts!r}; give a count such as 5, or shares such as [0.8, 0.2].")
+        raise TypeError(
+            f"parts is {parts!r}; give a count such as 5, or shares such as [0.8, 0.2]."
+        )
     given = [as_positive(share, "A part's share") for share in parts]
     total = math.fsum(given)
     if max(given, default=0) < 1 and abs(total - 1) > _SLACK:
@@ -73,7 +75,10 @@ def codes_of(columns: list[Column], argument: str) -> Integers:
     combined: Any = 0
     for column in columns:
         if isinstance(column, Numbers):
-            codes, blanks = np.unique(column.values, return_inverse=True)[1], np.isnan(column.values)
+            codes, blanks = (
+                np.unique(column.values, return_inverse=True)[1],
+                np.isnan(column.values),
+            )
         else:
             spellings, codes = column.distinct
             blanks = (codes == 0) & (spellings[0] == "")

@@ -25,6 +25,7 @@ from fewpoints.workers import Workers
 _FEW_VALUES = 20  # so few whole numbers are classes, however rare some are
 _COMMON = 5  # and more are, if each has so many rows; the tails of a count or a price have fewer
 _WIDEST_SPARSE, _COMPONENTS = 256, 32  # a wider sparse matrix is read by its leading components
+_ROUNDING = 1e-5  # of the first component; one below it is noise, which scaling would blow up
 
 
 class BalancedKFold(model_selection.BaseCrossValidator):
@@ -116,7 +117,10 @@ def train_test_split(
     if shuffle:
         if stratify is None and len(arrays) > 1 and _holds_classes(arrays[1]):
             stratify = arrays[1]
-        sizes, rng = [len(train), len(test), n_rows - len(train) - len(test)], _generator(random_state)
+        sizes, rng = (
+            [len(train), len(test), n_rows - len(train) - len(test)],
+            _generator(random_state),
+        )
         shares = [Fraction(size, n_rows) for size in sizes if size]
         parts = _parts(arrays, shares, stratify, groups, rng)
         train, test = (rng.permutation(np.flatnonzero(parts == part)) for part in (0, 1))
@@ -156,7 +160,7 @@ def _as_rows(array: Any) -> Any:
 
 def _leading_components(matrix: Any) -> Any:
     left, lengths, _ = randomized_svd(matrix, min(_COMPONENTS, matrix.shape[0]), random_state=0)
-    return left * lengths
+    return left * (lengths > _ROUNDING * lengths[0])
 
 
 class _Cells(Rows):

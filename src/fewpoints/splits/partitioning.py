@@ -78,7 +78,9 @@ def partition(
         raise ValueError("partition needs all rows in memory; compute the columns to balance.")
     rows = as_rows(sample, group=group)
     if group != "posterior" and not isinstance(rows, TreeRows):
-        raise ValueError("group names a part of an ArviZ result; to keep rows together, use groups.")
+        raise ValueError(
+            "group names a part of an ArviZ result; to keep rows together, use groups."
+        )
     shares, effort = as_shares(parts, len(rows)), as_positive(effort, "effort")
     weights = Weights.of(rows, sample_weight, log_weight)
     labels = as_codes(rows, stratify, "stratify"), as_codes(rows, groups, "groups")

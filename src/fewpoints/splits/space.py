@@ -57,7 +57,9 @@ class _View:
     def of(cls, sample: Sample) -> Self:
         points, d = sample.points, len(sample.encoder.numeric)
         features = BalancedFeatures.of(Scales(sample.typical_points[:, :d])) if d else None
-        return cls(points, features, [Categories.of(points[:, c]) for c in range(d, points.shape[1])])
+        return cls(
+            points, features, [Categories.of(points[:, c]) for c in range(d, points.shape[1])]
+        )
 
     def __getitem__(self, rows: slice | Integers) -> Points:
         return np.vstack([self._placed(chunk) for _, chunk in float_chunks(self.points, rows)])
@@ -75,7 +77,7 @@ class _View:
 
 @dataclass(frozen=True)
 class Space:
-    """The rows as coordinates. They are worked out when asked for, as all might not fit in memory."""
+    """The rows' coordinates, worked out when asked for, as all might not fit in memory."""
 
     views: list[_View]
     scales: list[float]
