@@ -120,8 +120,9 @@ def test_an_assignment_is_unlike_the_next():
 def test_parts_resemble_the_whole_also_in_what_they_were_not_fitted_to(parts):
     x = normal(1501, 4)
     sample = np.column_stack([np.exp(x[:, 0]), 1e6 * x[:, 1] + 1e9, x[:, 2] > 1, x[:, 3]])
-    split, distances = fp.partition(sample, parts, rng=0), cdist(x, x)
-    outputs = np.tanh(x[:, [0, 1, 3]] @ normal(3, 8) + x[:, :1] * x[:, 3:] / 2)
+    shown = x[:, [0, 1, 3]]  # the sample holds little of the other
+    split, distances = fp.partition(sample, parts, rng=0), cdist(shown, shown)
+    outputs = np.tanh(shown @ normal(3, 8) + x[:, :1] * x[:, 3:] / 2)
 
     def energy(split):
         weights = (split == 1) / (split == 1).sum() - 1 / len(split)

@@ -103,7 +103,7 @@ class Space:
 class Energy(Kernel):
     """``|x| + |y| - |x - y|``, whose squared MMD is the energy distance, plus a term for the means.
 
-    If `is_weighted`, a last column is in proportion to the rows' weights, and the totals of those count too.
+    If `is_weighted`, a last column holds the rows' weights in any unit, and their totals count too.
     """
 
     spread: float  # the root mean square of |x|
