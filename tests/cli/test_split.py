@@ -1,4 +1,6 @@
 import io
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -107,3 +109,16 @@ def test_formulas_are_written_as_text(command):
 )
 def test_refusals_name_the_cause(people, refusal, flags, message):
     assert message in refusal("split", "people.csv", *flags)
+
+
+MANUAL = "".join(
+    page.read_text("utf-8") for page in (Path(__file__).parents[2] / "docs").glob("*.md")
+)
+
+
+@pytest.mark.parametrize("line", sorted(set(re.findall(r"^fewpoints (split .*)", MANUAL, re.M))))
+def test_the_manuals_lines_write_every_row(people, command, line):
+    *_, output = words = shlex.split(line)
+    command(*words)
+    reader = pd.read_csv if output.endswith(".csv") else pd.read_parquet
+    assert sum(len(reader(path)) for path in Path().glob(output.replace("{part}", "*"))) == 200

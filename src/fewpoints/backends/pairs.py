@@ -26,7 +26,7 @@ def near_pairs(points: Points, classes: Integers, window: int) -> Integers:
 
     order, ends = np.arange(len(points)), np.cumsum(np.bincount(classes))[classes]
     columns = np.array(points.T, np.float32, order="C")
-    distances = np.empty((2, 2 * window), np.float32)
+    distances = np.empty((2, min(2 * window, len(points))), np.float32)
     pair_off(columns, order, ends, distances)
     lengths = np.linalg.norm(columns[:, ::2] - columns[:, 1::2], axis=0).repeat(2)
     trade_partners(columns, order, ends, distances, lengths)

@@ -137,11 +137,12 @@ def _parts(
 ) -> Integers:
     n_rows = _length(arrays[0])
     classes, members = (
-        None if labels is None else codes_of(label_columns(labels, n_rows, name), name)
-        for labels, name in [(stratify, "stratify"), (groups, "groups")]
+        None if given is None else codes_of(label_columns(given, n_rows, name), name)
+        for given, name in [(stratify, "stratify"), (groups, "groups")]
     )
-    # Classes are dealt out exactly, and their numbers have no order to balance.
-    balanced = [arrays[0], *(a for a in arrays[1:] if a is not None and a is not stratify)]
+    # The numbers of classes and groups have no order to balance.
+    labels = id(None), id(stratify), id(groups)
+    balanced = [arrays[0], *(array for array in arrays[1:] if id(array) not in labels)]
     with Workers() as workers:
         space = Space.of([Sample.of(_as_rows(array)) for array in balanced])
         return Split(space, classes, members).run(shares, workers, rng)
