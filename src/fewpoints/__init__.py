@@ -24,12 +24,14 @@ from fewpoints.kernels import (
 )
 from fewpoints.report import Report
 from fewpoints.samples import Named
+from fewpoints.splits import partition
 from fewpoints.steps import compress, halve, split, swap
 from fewpoints.streaming import Stream
 from fewpoints.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fewpoints.estimates import Estimate, Estimates
+    from fewpoints.splits.model_selection import BalancedKFold, train_test_split
     from fewpoints.supervised import (
         ThinnedKernelRidge,
         ThinnedKernelRidgeClassifier,
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BSpline",
     "Balanced",
+    "BalancedKFold",
     "Coreset",
     "Estimate",
     "Estimates",
@@ -68,10 +71,12 @@ __all__ = [
     "load",
     "mmd",
     "mmd_to_mixture",
+    "partition",
     "split",
     "swap",
     "thin",
     "thin_supervised",
+    "train_test_split",
     "two_sample_test",
 ]
 
@@ -83,4 +88,6 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'fewpoints' has no attribute {name!r}")
     home = "estimates" if name.startswith("Estimate") else "supervised"
+    if name in ("BalancedKFold", "train_test_split"):
+        home = "splits.model_selection"
     return getattr(import_module(f"fewpoints.{home}"), name)

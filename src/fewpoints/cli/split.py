@@ -17,6 +17,7 @@ from fewpoints.cli.options import (
     expanded,
     listed,
     names_option,
+    path_option,
     split_names,
 )
 from fewpoints.cli.weighting import Weighing
@@ -30,6 +31,10 @@ from fewpoints.samples.cells import CellType
 from fewpoints.splits import partition
 from fewpoints.splits.arguments import codes_of
 
+_CONFLICTS = [
+    (["sample_weight", "log_weight"], ["unweighted"]),
+    (["sample_weight"], ["log_weight"]),
+]
 _PLACE = "{part}"
 _PARTS_SHOWN, _MOST_FILES = 10, 256
 _SHARE = re.compile(r"(?:(\w[\w.-]*)=)?(\d*\.?\d+)(%|/[1-9]\d*)?")
@@ -47,10 +52,7 @@ class Split(Command):
         str, Option(help="A number of equal parts, or shares: 0.8,0.2 or train=0.8,test=0.2.")
     ] = "2"
     output: Annotated[
-        Path,
-        Option(
-            "--output", "-o", metavar="FILE", help="Where rows go; {part} makes a file for each."
-        ),
+        Path, path_option("--output", "-o", help="Where rows go; {part} makes a file for each.")
     ] = STANDARD_STREAM
     stratify: Annotated[NameList, names_option("Share out these columns' classes exactly.")] = None
     groups: Annotated[NameList, names_option("Keep rows together that agree in these.")] = None
@@ -65,6 +67,7 @@ class Split(Command):
     ] = False
 
     def run(self) -> None:
+        self.refuse_together(_CONFLICTS)
         names, shares = _parsed(self.parts)
         files, outputs = expanded(self.files), self._outputs(names, shares)
         check_outputs(outputs, files)
@@ -105,8 +108,6 @@ class Split(Command):
         return parts, columns
 
     def _weighing(self, table: Table) -> Weighing:
-        if len(flags := self.given("sample_weight", "log_weight", "unweighted")) > 1:
-            raise ValueError(f"{flags[0]} cannot be used with {flags[1]}; leave one out.")
         if pattern := self.sample_weight or self.log_weight:
             return Weighing.named(table, pattern, is_log=bool(self.log_weight))
         return Weighing() if self.unweighted else Weighing.shown(table, self.excluded(table))

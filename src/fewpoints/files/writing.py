@@ -81,12 +81,7 @@ class ChosenRows:
         if extension == ".parquet":
             return self._as_parquet()
         rows, n_formulas = without_formulas(self._spelled())
-        if n_formulas:
-            cells = f"{n_formulas:,} cell{'s' * (n_formulas > 1)}"
-            self.table.remarks.append(
-                f"put ' before {cells} that a spreadsheet would run as a formula; "
-                ".parquet keeps text as it is"
-            )
+        self.table.remarks += formulas_remark(n_formulas)
         text = as_text(rows, "\t" if ".tsv" in extension else ",")
         return gzip.compress(text, 6, mtime=0) if ".gz" in extension else text
 
@@ -101,7 +96,7 @@ class ChosenRows:
         return np.argsort(self._ascending)
 
     def _spelled(self) -> list[Sequence[str]]:
-        names, *rows = _spelled_rows(list(self._pieces()))
+        names, *rows = spelled_rows(list(self._pieces()))
         return [names, *(rows[place] for place in self._places)]
 
     def _pieces(self) -> Iterator[pa.Table]:
@@ -136,15 +131,28 @@ class ChosenRows:
         return stan_csv(dict(zip(names, [*cells, *added], strict=True)))
 
     def _as_parquet(self) -> bytes:
-        import pyarrow.parquet as pq
-
         pieces = list(self._pieces())
         if all(source.has_types for source in self.table.sources):
             rows = join_tables(pieces)
         else:
-            rows = _typed(pieces)
-        pq.write_table(take_from_arrow(rows, self._places), file := pa.BufferOutputStream())
-        return bytes(file.getvalue())
+            *_, file, _, weight = pieces[0].column_names
+            rows = typed(pieces, {file: "string", weight: "float64"})
+        return as_parquet(take_from_arrow(rows, self._places))
+
+
+def as_parquet(rows: pa.Table) -> bytes:
+    import pyarrow.parquet as pq
+
+    pq.write_table(rows, file := pa.BufferOutputStream())
+    return bytes(file.getvalue())
+
+
+def formulas_remark(count: int) -> list[str]:
+    remark = (
+        f"put ' before {count:,} cell{'s' * (count > 1)} that a spreadsheet would run as a "
+        "formula; .parquet keeps text as it is"
+    )
+    return [remark] if count else []
 
 
 def without_formulas(rows: Sequence[Sequence[str]]) -> tuple[list[list[str]], int]:
@@ -162,7 +170,7 @@ def as_text(rows: Sequence[Sequence[str]], delimiter: str) -> bytes:
     return text.getvalue().encode()
 
 
-def _spelled_rows(pieces: Sequence[pa.Table]) -> list[Sequence[str]]:
+def spelled_rows(pieces: Sequence[pa.Table]) -> list[Sequence[str]]:
     rows: list[Sequence[str]] = [pieces[0].column_names]
     for piece in pieces:
         rows += zip(*map(spelled_out, piece.columns), strict=True)
@@ -183,23 +191,21 @@ def spelled_out(column: pa.ChunkedArray) -> list[str]:
     return ["" if cell is None else str(cell) for cell in cells]
 
 
-def _typed(pieces: Sequence[pa.Table]) -> pa.Table:
+def typed(pieces: Sequence[pa.Table], known: dict[str, str]) -> pa.Table:
     """Give the cells of text files the types that a reader of the same rows as CSV would find."""
     names = pieces[0].column_names
-    kept_as_text = {names[-3]} | {
+    kept_as_text = {
         name
         for piece in pieces
         for name, column in zip(names, piece.columns, strict=True)
         if column.type == pa.string() and pc.any(pc.match_substring_regex(column, _CODE)).as_py()
     }
-    text = as_text(_spelled_rows(pieces), ",")
+    text = as_text(spelled_rows(pieces), ",")
     return pyarrow.csv.read_csv(
         arrow_buffer(text),
         pyarrow.csv.ReadOptions(block_size=len(text) + 1),
         pyarrow.csv.ParseOptions(newlines_in_values=True),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(kept_as_text, "string") | {names[-1]: "float64"}
-        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(kept_as_text, "string") | known),
     )
 
 

@@ -31,7 +31,8 @@ _ROUNDING = 1e-5  # of the first component; one below it is noise, which scaling
 class BalancedKFold(model_selection.BaseCrossValidator):
     """K-fold cross-validation in which every fold resembles the whole of X and y.
 
-    Any `groups` that `split` is given stay whole.
+    Any `groups` that `split` is given stay whole. Near rows land in different folds, so a model
+    that remembers its rows, such as nearest neighbours, scores better than it will on new ones.
 
     Parameters
     ----------
@@ -89,6 +90,8 @@ def train_test_split(
     groups: Any = None,
 ) -> list[Any]:
     """scikit-learn's `train_test_split`, with both sets resembling the whole of all the arrays.
+
+    Like `BalancedKFold`, it flatters a model that remembers its training rows.
 
     Parameters
     ----------
