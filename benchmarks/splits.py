@@ -169,7 +169,7 @@ def contenders(frame, y, seed):
 
 
 def scores(n_rows=1000, samples=5, seeds=8):
-    """Five-fold squared error on 1,000 rows: its spread over seeds and its bias, beside random's."""
+    """Five-fold error on 1,000 rows: spread over seeds and bias, beside random folds."""
     table = Table(
         *("Table", "Model", "Spread of one fold: ours", "stratified"),
         *("Spread of the mean: ours", "stratified", "Bias: ours", "stratified"),
