@@ -192,6 +192,11 @@ def test_chains_that_have_not_mixed_are_too_short(rng):
         assert str(result).startswith("The samples are too short")
 
 
+def test_short_walks_that_rise_together_by_chance_are_not_taken_as_sorted(rng):
+    walks = ar(rng, 130, 0.99, [60, 2])
+    assert all(fp.two_sample_test(x, y, n_jobs=1, rng=0).autocorrelated for x, y in walks)
+
+
 @pytest.mark.parametrize(("n_x", "n_y"), [(3, 3), (3, 4), (1, 18), (1, 19)])
 def test_too_short_means_that_nothing_could_be_found(n_x, n_y):
     y = np.random.default_rng(0).permutation(n_y) + 100

@@ -119,8 +119,8 @@ def are_sorted_alike(columns: list[Cells], orders: list[Integers], slowest: list
 
     Independent chains do not. What is left between the samples must look like independent rows.
     """
-    count = min(_TREND_BATCHES, min(map(len, orders)) // _LEAST_BATCH)
-    if count < _LEAST_ROWS:
+    count = _TREND_BATCHES
+    if min(map(len, orders)) < count * _LEAST_BATCH:  # shorter walks keep in step by chance
         return False
     shares_a_trend = np.zeros(len(columns), bool)
     for place, column in enumerate(columns):
