@@ -58,16 +58,16 @@ def as_codes(rows: Rows, given: Any, argument: str) -> Integers | None:
 
 def label_columns(given: Any, n_rows: int, argument: str, has_chains: bool = False) -> list[Column]:
     if (table := labelled_rows(given, argument)) is not None:
-        shape, columns = (len(table),), map(table.column, table.names)
+        shape, columns = (len(table),), [table.column(name) for name in table.names]
     else:
         values: Points = plain_array(given)
         values = values.ravel() if has_chains and values.size == n_rows else values
         shape = values.shape
         flat = values.reshape(n_rows, -1).T if shape[:1] == (n_rows,) else ()
-        columns = (array_column(column, argument) for column in flat)
+        columns = [array_column(column, argument) for column in flat]
     if shape[:1] != (n_rows,):
         raise ValueError(f"{argument} has shape {shape}; give a label for each of {n_rows:,} rows.")
-    return list(columns)
+    return columns
 
 
 def codes_of(columns: list[Column], argument: str) -> Integers:

@@ -109,7 +109,7 @@ class _Chunk:
 
     def _cut(self, rows: Integers, is_first: Points) -> Points:
         """Flag as many rows of each class as `is_first` does. A whole mass is the class's size."""
-        classes = np.cumsum(np.diff(self.classes[rows], prepend=self.classes[rows[0]]) > 0)
+        classes = np.cumsum(np.diff(self.classes[rows], prepend=-1) > 0, dtype=np.int64) - 1
         unit = np.bincount(classes)[classes]
         mass = np.bincount(classes, is_first).astype(np.int64)[classes]
         live = np.arange(len(rows))
