@@ -1,0 +1,193 @@
+"""Learning a `Space`, by Adam steps on the cross-validated error of small kernel fits."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.normal import normal_scores
+from fewpoints.supervised.objective import cross_validation
+from fewpoints.supervised.space import SoftLaplace, Space
+
+_KNOTS = 32  # enough for one at every hour of the day
+_STRAIGHT = 0.97  # a feature that agrees this well with its normal scores starts as it is
+_CENTRES, _BATCH = 256, 2048
+_LEAST_ROWS = 24  # fewer say nothing of the space
+_STEPS_PER_ROOT_ROW, _LEAST_STEPS, _MOST_STEPS = 0.8, 30, 250
+_UNMIXED_STEPS = 0.1  # this share comes first, and shows which features matter most
+_MOST_MIXED = 32  # coordinates, those of the leading features; any feature may join them
+_NEGLIGIBLE = 1e-3  # share of the space's variance, in the coordinates that are dropped
+_FIRST_KERNEL = np.log([0.3, 0.3])  # the penalty and the softness
+_KERNEL_BOUNDS = np.log([[1e-3, 0.03], [1e3, 3]])
+
+# Each kind of parameter has a step length, and a normal prior whose say fades as rows are added.
+_RATES = {"scales": 0.15, "bends": 0.1, "mixing": 0.025, "kernel": 0.15}
+_PRIOR_SPREADS = {"scales": 2.0, "bends": 0.6, "mixing": 0.1, "kernel": math.inf}
+_MOMENTUM, _MEMORY = 0.8, 0.95
+
+# A curve's log slopes are a sum of slow waves, which many rows inform, and a term for each piece.
+_WAVES = np.arange(1, 5)[:, None]
+_SHAPES = 0.7 * np.vstack(
+    [np.cos(np.pi * _WAVES * np.linspace(0, 1, _KNOTS - 1)) / np.sqrt(_WAVES), np.eye(_KNOTS - 1)]
+)
+
+Parameters = dict[str, Floats]
+
+
+def learn_space(
+    features: Points, y: Floats, weights: Floats, rng: np.random.Generator
+) -> tuple[Space, SoftLaplace]:
+    """A space in which the targets are smooth, and a kernel that suits it."""
+    learner = Learner.of(features, y, weights)
+    parameters, adam = learner.first_parameters(), _Adam()
+    n_steps = min(max(int(_STEPS_PER_ROOT_ROW * math.sqrt(len(y))), _LEAST_STEPS), _MOST_STEPS)
+    n_steps *= len(y) >= _LEAST_ROWS
+    for step, (centres, batch) in zip(range(n_steps), _batches(len(y), rng), strict=False):
+        if step == int(_UNMIXED_STEPS * n_steps):
+            learner.start_mixing(parameters)
+        pace = min(1, 2 * (1 - step / n_steps))  # the slow steps at the end average out the noise
+        for name, gradient in learner.loss(parameters, centres, batch)[1].items():
+            parameters[name] -= pace * _RATES[name] * adam.direction(name, gradient)
+        parameters["kernel"] = parameters["kernel"].clip(*_KERNEL_BOUNDS)
+    return learner.space(parameters), SoftLaplace(1.0, math.exp(parameters["kernel"][1]))
+
+
+@dataclass
+class Learner:
+    """Rows, by where they lie between each feature's knots."""
+
+    knots: Floats
+    first_rises: Floats  # features x pieces
+    pieces: Points
+    fractions: Points
+    y: Floats
+    weights: Floats
+    mixed: Integers  # the features whose coordinates take in the others
+
+    @classmethod
+    def of(cls, features: Points, y: Floats, weights: Floats) -> "Learner":
+        n, d = features.shape
+        knots, rises = np.empty((d, _KNOTS)), np.zeros((d, _KNOTS - 1))
+        pieces, fractions = np.empty((d, n), np.uint8), np.empty((d, n), np.float32)
+        for j, column in enumerate(features.T):
+            own, heights = _first_curve(np.sort(column).astype(np.float64))
+            knots[j], knots[j, : len(own)] = own[-1], own
+            rises[j, : len(own) - 1] = np.diff(heights)
+            places = np.interp(column, own, np.arange(len(own)))
+            pieces[j] = np.minimum(places, _KNOTS - 2)
+            fractions[j] = places - pieces[j]
+        rises /= math.sqrt(2 * max(rises.any(axis=1).sum(), 1))  # so rows are about 1 apart
+        weights = weights / weights.mean()
+        return cls(knots, rises, pieces.T.copy(), fractions.T.copy(), y, weights, np.arange(0))
+
+    def first_parameters(self) -> Parameters:
+        d = len(self.knots)
+        zeros = {"scales": np.zeros(d), "bends": np.zeros((d, len(_SHAPES)))}
+        return zeros | {"kernel": _FIRST_KERNEL.copy()}
+
+    def start_mixing(self, parameters: Parameters) -> None:
+        spreads = self._curves(self._rises(parameters), np.s_[:_BATCH])[0].std(axis=0)
+        self.mixed = np.argsort(-spreads, kind="stable")[:_MOST_MIXED]
+        parameters["mixing"] = np.zeros((len(spreads), len(self.mixed)))
+
+    def loss(
+        self, parameters: Parameters, centres: Integers, batch: Integers
+    ) -> tuple[float, Parameters]:
+        """The log error on a batch plus the priors' share, and its gradient."""
+        rows, rises = np.concatenate([centres, batch]), self._rises(parameters)
+        curves, pieces, fractions = self._curves(rises, rows)
+        mixing = self._mixing(parameters).astype(curves.dtype)
+        points = curves.copy()
+        points[:, self.mixed] += curves @ mixing
+        penalty, softness = np.exp(parameters["kernel"]).tolist()
+        fit = cross_validation(
+            points, len(centres), self.y[batch], self.weights[batch], penalty, softness
+        )
+
+        by_mixed = fit.points[:, self.mixed]
+        by_curves = fit.points + by_mixed @ mixing.T
+        whole, partly = (
+            np.bincount(pieces.ravel(), terms.ravel(), rises.size).reshape(rises.shape)
+            for terms in (by_curves, by_curves * fractions)
+        )
+        # A piece lifts the rows within it partly, and all those beyond it wholly.
+        by_log_rises = rises * (whole.sum(axis=1, keepdims=True) - whole.cumsum(axis=1) + partly)
+        gradients = {
+            "scales": by_log_rises.sum(axis=1),
+            "bends": by_log_rises @ _SHAPES.T,
+            "mixing": curves.T @ by_mixed,
+            "kernel": np.array([fit.log_penalty, fit.log_softness]),
+        }
+        loss, effective_rows = fit.loss, len(self.y) / np.mean(self.weights**2)
+        for name, values in parameters.items():
+            strength = 1 / (effective_rows * _PRIOR_SPREADS[name] ** 2)
+            offsets = values - values.mean() if name == "scales" else values
+            loss += strength * np.square(offsets).sum()
+            gradients[name] = gradients[name] + 2 * strength * offsets
+        return loss, {name: gradients[name] for name in parameters}
+
+    def space(self, parameters: Parameters) -> Space:
+        rises, mixing = self._rises(parameters), self._mixing(parameters).copy()
+        mixing[self.mixed, np.arange(len(self.mixed))] += 1
+        heights = np.pad(rises, ((0, 0), (1, 0))).cumsum(axis=1)
+        variances = self._curves(rises, np.s_[:])[0].var(axis=0)
+        ascending = np.argsort(variances, kind="stable")
+        matter = ascending[variances[ascending].cumsum() >= _NEGLIGIBLE * variances.sum()]
+        heights -= heights.mean(axis=1, keepdims=True)
+        return Space(self.knots, heights, mixing, np.setdiff1d(matter, self.mixed))
+
+    def _rises(self, parameters: Parameters) -> Floats:
+        logs = parameters["scales"][:, None] + parameters["bends"] @ _SHAPES
+        return self.first_rises * np.exp(logs)
+
+    def _mixing(self, parameters: Parameters) -> Floats:
+        return parameters.get("mixing", np.zeros((len(self.knots), 0)))
+
+    def _curves(self, rises: Floats, rows: Integers | slice) -> tuple[Points, Integers, Points]:
+        """The rows' centred heights, and their places among all the pieces and within them."""
+        pieces = self.pieces[rows] + np.arange(0, rises.size, rises.shape[1])
+        fractions = self.fractions[rows]
+        starts, rises = (a.astype(fractions.dtype) for a in (rises.cumsum(axis=1) - rises, rises))
+        curves = starts.take(pieces) + fractions * rises.take(pieces)
+        return curves - curves.mean(axis=0), pieces, fractions
+
+
+def _first_curve(ascending: Floats) -> tuple[Floats, Floats]:
+    """Knots, closer in rank toward the ends, and heights that leave no skew or heavy tail."""
+    n, knots = len(ascending), np.unique(ascending)
+    if len(knots) <= 2:  # a rare indicator would be huge if it were standardised
+        return knots, 2.0 * np.arange(len(knots))
+    if len(knots) > _KNOTS:
+        even = np.linspace(0, 1, _KNOTS)
+        levels = even / 4 + 3 / 8 * (1 - np.cos(np.pi * even))
+        knots = np.unique(ascending[np.round(levels * (n - 1)).astype(np.int64)])
+    ranks = sum(np.searchsorted(ascending, knots, side) for side in ("left", "right")) / (2 * n)
+    bent, straight = normal_scores(0.02 + 0.96 * ranks), (knots - knots[0]) / np.ptp(knots)
+    by_row = [np.interp(ascending, knots, heights) for heights in (bent, straight)]
+    if np.corrcoef(by_row)[0, 1] > _STRAIGHT:
+        return knots, straight / max(by_row[1].std(), 0.1)
+    return knots, bent / max(by_row[0].std(), 0.1 * np.ptp(bent))
+
+
+def _batches(n: int, rng: np.random.Generator) -> Iterator[tuple[Integers, Integers]]:
+    """Fresh centres, and fresh rows to fit and judge them on."""
+    while True:
+        centres = rng.choice(n, min(_CENTRES, n // 2), replace=False)
+        yield centres, rng.choice(n, min(_BATCH, n), replace=False)
+
+
+class _Adam:
+    def __init__(self) -> None:
+        self._moments: dict[str, tuple[int, Floats | float, Floats | float]] = {}
+
+    def direction(self, name: str, gradient: Floats) -> Floats:
+        count, mean, square = self._moments.get(name, (0, 0.0, 0.0))
+        # A curve's bends share one step length, so those with nothing to learn hardly wander.
+        new = np.mean(gradient**2, axis=1, keepdims=True) if name == "bends" else gradient**2
+        count += 1
+        mean = _MOMENTUM * mean + (1 - _MOMENTUM) * gradient
+        square = _MEMORY * square + (1 - _MEMORY) * new
+        self._moments[name] = count, mean, square
+        return mean / (1 - _MOMENTUM**count) / (np.sqrt(square / (1 - _MEMORY**count)) + 1e-9)
