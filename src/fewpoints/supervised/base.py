@@ -1,5 +1,6 @@
 """What the estimators share: scikit-learn's conventions for parameters, targets and checks."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable
@@ -15,24 +16,37 @@ from sklearn.base import (
     RegressorMixin,
     is_classifier,
 )
+from sklearn.utils import (
+    Tags,
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewpoints.arrays import Floats, Points, Seed
+from fewpoints.arrays import Floats, Points, Seed, scattered_rows
 from fewpoints.devices import on_host
-from fewpoints.distributed.partitions import aligned, count_rows, is_dask, load_dask, partitions
+from fewpoints.distributed.partitions import aligned, count_rows, is_dask, partitions
 from fewpoints.distributed.tree import summarise
-from fewpoints.kernels import Kernel, KernelLike
+from fewpoints.kernels import Kernel, KernelLike, Polynomial, Sobolev
+from fewpoints.kernels.bandwidth import BandwidthKernel
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
-from fewpoints.samples import as_count, as_generator, as_sample_weight, as_size
+from fewpoints.samples import Selection, as_count, as_generator, as_sample_weight, as_size
 from fewpoints.samples.targets import Task
 from fewpoints.samples.tensors import device_for
 from fewpoints.settings import Settings
 from fewpoints.stored import Savable
-from fewpoints.supervised.partitioned import Partitions, by_partition, checked_features
+from fewpoints.supervised.features import Cells, Features, has_only_numbers
+from fewpoints.supervised.importance import importances
+from fewpoints.supervised.learning import learn_from, rows_to_hold_out
+from fewpoints.supervised.partitioned import Partitions, by_partition, checked_features, each
+from fewpoints.supervised.space import Space, embed
 from fewpoints.supervised.training import Training
+from fewpoints.supervised.uncertainty import Link, Spread
 from fewpoints.supervised.validation import descend
 from fewpoints.workers import Workers
 
@@ -43,6 +57,8 @@ _MANY_ROWS = 2**40
 _LEAST_SUMMARISED_SIZE = 1024  # which leaves as many rows to tune on as there are in memory
 _FLOATS = [np.float64, np.float32]
 _BANDWIDTH_STEP = math.sqrt(2)
+_PROBE_ROWS = 2048  # on which a given kernel's errors are measured
+_LABEL_MEANS = 4  # summaries of the targets, for a column with many labels
 
 
 class ThinnedEstimator(Savable, BaseEstimator):
@@ -51,18 +67,50 @@ class ThinnedEstimator(Savable, BaseEstimator):
     random_state: RandomState
     device: object
     n_jobs: int | None
+    centres_: Points
+
+    # A model that was stored before these existed has none of them.
+    _features: Features | None = None
+    _space: Space | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Thin the rows and fit the model. A row of weight 2 counts as two rows."""
         device, rng = device_for(self.device, X), as_generator(self.random_state)
+        self._check_settings()
         if is_dask(X):
-            rows = self._summarised(X, y, sample_weight, rng)
+            table = self._summarised(X, y, sample_weight, rng)
         else:
-            rows = self._weighted(on_host(X), on_host(y), sample_weight)
-        size = min(_n_centres(self.size, rows.whole.n_rows if rows.whole else len(rows)), len(rows))
+            table = self._read(on_host(X), on_host(y), sample_weight, rng)
+        size = min(_n_centres(self.size, table.count), len(table))
+        kernel, self._space = self._unfitted_kernel(), None
+        vars(self).pop("feature_importances_", None)
+        assert self._features is not None
         with Workers(self.n_jobs, False, device) as workers:
-            self._fit(rows, size, workers, rng)
+            held_out = scattered_rows(len(table), _PROBE_ROWS)
+            if self._learns_a_space():
+                held_out = rows_to_hold_out(len(table), rng)
+                self._space, learned = learn_from(table, held_out, self._features, size, rng)
+                kernel = learned if self.kernel is None else kernel
+            rows = self._embedded(table, workers)
+            probe = rows.take(held_out)
+            self._calibrate(rows, probe, self._fit(rows, probe, size, kernel, workers, rng))
+            if self._space is not None:
+                self.feature_importances_ = importances(
+                    lambda x: self._outputs(self._embed(x, workers), workers),
+                    *(table, self._features.sources, rng),
+                )
         return self
+
+    @by_partition
+    def embed(self, X: ArrayLike) -> Points:
+        """The rows as `kernel_` reads them, in the space where `centres_` lie."""
+        with Workers(self.n_jobs) as workers:
+            return self._embed(self._cells(X), workers)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parameters = super().get_params(deep)
@@ -82,55 +130,85 @@ class ThinnedEstimator(Savable, BaseEstimator):
             self.kernel = replace(kernel, **changes)
         return self
 
-    def _weighted(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Training:
-        rows = self._training(X, y)
-        weights = as_sample_weight(sample_weight, len(rows))
-        return rows if weights is None else rows.take(np.flatnonzero(weights), weights[weights > 0])
+    def _read(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, rng: np.random.Generator
+    ) -> Training:
+        """The rows that have weight, as cells followed by the mean targets of their labels."""
+        cells = Cells.of(X, self)
+        validate_data(self, X, y, skip_check_array=True)
+        rows = self._training(cells.values, y)
+        check_consistent_length(rows.x, rows.y)
+        weights = self._with_class_weights(rows, as_sample_weight(sample_weight, len(rows)))
+        if weights is not None:
+            rows = replace(rows.take(np.flatnonzero(weights), weights[weights > 0]), origins=None)
+        targets = rows.sketch(_LABEL_MEANS) if cells.labels else rows.y
+        self._features = Features.fit(replace(cells, values=rows.x), targets, rows.row_weights)
+        x = self._features.with_unseen_means(rows.x, targets, rows.row_weights, rng)
+        return replace(rows, x=x)
 
     def _summarised(self, X: Any, y: Any, sample_weight: Any, rng: np.random.Generator) -> Training:
         """A summary of Dask collections to thin and tune on, and the way back to all their rows."""
-        x = list(map(load_dask().delayed(checked_features), partitions(X)))
+        is_frame = hasattr(X, "columns")
+        x = partitions(X) if is_frame else each(checked_features, partitions(X))
         targets, weights = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         task: Task = "classification" if is_classifier(self) else "regression"
         size = _n_centres(self.size, sum(count_rows(X)) if self.size == "sqrt" else _MANY_ROWS)
-        size = max(size, _LEAST_SUMMARISED_SIZE)
-        settings = Settings(size=size, kernel=self._unfitted_kernel(), task=task)
+        settings = Settings(size=max(size, _LEAST_SUMMARISED_SIZE), task=task)
+        if is_frame:  # every column counts, even one that looks like an identifier
+            settings = replace(settings, selection=Selection(list(map(str, X.columns))))
+        if not is_frame or (has_only_numbers(X) and bool not in list(X.dtypes)):
+            settings = replace(settings, kernel=self._unfitted_kernel())
         summary = summarise(settings, x, targets, weights, rng)
-        rows = self._weighted(summary.rows, summary.targets, summary.weights)
-        validate_data(
-            self, X._meta if hasattr(X, "columns") else summary.rows, skip_check_array=True
-        )
-        return replace(
-            rows, whole=Partitions(x, targets, weights, summary.n_rows, self._as_targets)
-        )
+        rows = self._read(summary.rows, summary.targets, summary.weights, rng)
+        weights = self._partition_weights(targets, weights)
+        whole = Partitions(x, targets, weights, summary.n_rows, self._as_targets)
+        return replace(rows, whole=whole)
 
-    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
-        raise NotImplementedError
+    def _embedded(self, table: Training, workers: Workers) -> Training:
+        rows = replace(table, x=self._embed(table.x, workers))
+        if rows.whole is None:
+            return rows
+        model = copy.copy(self)
+        model.n_jobs = 1
+        return replace(rows, whole=replace(rows.whole, x=each(model.embed, rows.whole.x)))
 
-    def _as_targets(self, y: ArrayLike) -> Floats:
-        """Rows x outputs of the numbers to be fitted."""
-        raise NotImplementedError
+    def _cells(self, X: ArrayLike) -> Points:
+        check_is_fitted(self, "n_features_in_")
+        X = on_host(X)
+        if self._features is None:
+            return validate_data(self, X, reset=False, dtype=_FLOATS)
+        if hasattr(X, "columns"):  # wrong names explain more than whatever they would lead to
+            validate_data(self, X, reset=False, skip_check_array=True)
+        cells = Cells.of(X, self, self._features).values
+        if not hasattr(X, "columns"):
+            validate_data(self, cells, reset=False, skip_check_array=True)
+        return self._features.with_means(cells)
 
-    def _fit(self, rows: Training, size: int, workers: Workers, rng: np.random.Generator) -> None:
-        raise NotImplementedError
-
-    def _outputs(self, points: Points, workers: Workers) -> Floats:
-        raise NotImplementedError
+    def _embed(self, cells: Points, workers: Workers) -> Points:
+        if self._features is None:
+            return cells
+        return embed(cells, self._features, self._space, workers)
 
     def _predict_outputs(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        points = validate_data(self, on_host(X), reset=False, dtype=_FLOATS)
         with Workers(self.n_jobs, False, device_for(self.device, X)) as workers:
-            return self._outputs(points, workers)
+            return self._outputs(self._embed(self._cells(X), workers), workers)
 
     def _unfitted_kernel(self) -> Kernel:
         return unfitted_kernel("gaussian" if self.kernel is None else self.kernel)
 
+    def _learns_a_space(self) -> bool:
+        """Whether the kernel fades with distance, over a bandwidth that was not given."""
+        kernel = self._unfitted_kernel()
+        fades = not isinstance(kernel, Polynomial | Sobolev)
+        return fades and isinstance(kernel, BandwidthKernel) and kernel.bandwidth is None
+
     def _choose_kernel(
-        self, points: Points, score: Callable[[Kernel], float] | None, start: int
+        self, kernel: Kernel, points: Points, score: Callable[[Kernel], float] | None, start: int
     ) -> Kernel:
         """The kernel, with any missing bandwidth at its best multiple of the usual one."""
-        kernel, scales = self._unfitted_kernel(), Scales(points)
+        scales = Scales(points)
+        if self._space is not None:  # whose coordinates have the scales that they should
+            scales.scale = np.ones(scales.dimension)
 
         def at(step: int) -> Kernel:
             return kernel.fitted(scales.stretched(_BANDWIDTH_STEP**step))
@@ -139,36 +217,114 @@ class ThinnedEstimator(Savable, BaseEstimator):
             return at(start)
         return at(descend(lambda step: score(at(step)), start, range(-30, 11))[0])
 
+    # The rest is for subclasses.
+
+    def _check_settings(self) -> None:
+        """Refuse bad ones before any work is done."""
+
+    def _with_class_weights(self, rows: Training, weights: Floats | None) -> Floats | None:
+        return weights
+
+    def _partition_weights(self, targets: list[Any], weights: list[Any]) -> list[Any]:
+        return weights
+
+    def _training(self, x: Points, y: ArrayLike) -> Training:
+        raise NotImplementedError
+
+    def _as_targets(self, y: ArrayLike) -> Floats:
+        """Rows x outputs of the numbers to be fitted."""
+        raise NotImplementedError
+
+    def _fit(
+        self,
+        rows: Training,
+        probe: Training,
+        size: int,
+        kernel: Kernel,
+        workers: Workers,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Fit to all rows, and predict each row of the probe as if it had been left out."""
+        raise NotImplementedError
+
+    def _calibrate(self, rows: Training, probe: Training, predicted: Floats) -> None:
+        raise NotImplementedError
+
+    def _outputs(self, points: Points, workers: Workers) -> Floats:
+        raise NotImplementedError
+
 
 class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
-    @by_partition
-    def predict(self, X: ArrayLike) -> Floats:
-        """The predicted targets, shaped like those that were fitted."""
-        outputs = self._predict_outputs(X)
-        return outputs[:, 0] if self._has_flat_targets else outputs
+    _spread: Spread | None = None
+    _range: Floats | None = None  # of the targets, to which predictions are held
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """The predicted targets, shaped like those that were fitted.
+
+        With `return_std`, also the standard deviation of a new target about each. Nine in ten
+        targets lie within 1.645 of them.
+        """
+        if not return_std:
+            return self._means(X)
+        both = self._means_and_stds(X)
+        return both[..., 0], both[..., 1]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The R^2 of the predictions. Any argument may lie on a GPU."""
         return super().score(X, on_host(y), on_host(sample_weight))
 
-    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
-        points, targets = validate_data(
-            self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True
+    @by_partition
+    def _means(self, X: ArrayLike) -> Floats:
+        return self._shaped(self._bounded(self._predict_outputs(X)))
+
+    @by_partition
+    def _means_and_stds(self, X: ArrayLike) -> Floats:
+        cells = self._cells(X)
+        if self._spread is None or self._features is None:
+            raise stored_without("return_std")
+        with Workers(self.n_jobs, False, device_for(self.device, X)) as workers:
+            points = self._embed(cells, workers)
+            means = self._bounded(self._outputs(points, workers))
+        beyond = 0.0 if self._space is None else self._space.overshoot(self._features.expand(cells))
+        return self._shaped(np.stack([means, self._spread(points, means, beyond)], axis=-1))
+
+    def _bounded(self, outputs: Floats) -> Floats:
+        return outputs if self._range is None else outputs.clip(*self._range)
+
+    def _shaped(self, outputs: Floats) -> Floats:
+        return outputs[:, 0] if self._has_flat_targets else outputs
+
+    def _calibrate(self, rows: Training, probe: Training, predicted: Floats) -> None:
+        self._range, unit = None, np.ones(rows.x.shape[1])
+        if self._space is None:
+            unit = Scales(probe.x).scale
+        elif rows.whole is None:
+            self._range = np.vstack([rows.y.min(axis=0), rows.y.max(axis=0)])
+        else:
+            self._range = rows.whole.target_range()
+        self._spread = Spread.fit(
+            self.centres_, unit, probe.x, probe.y, self._bounded(predicted), probe.row_weights
         )
+
+    def _training(self, x: Points, y: ArrayLike) -> Training:
+        targets = check_array(y, ensure_2d=False, dtype=_FLOATS, input_name="y", estimator=self)
         self._has_flat_targets = targets.ndim == 1
-        return Training(points, self._as_targets(targets), None, None)
+        return Training(x, self._as_targets(targets), None, None)
 
     def _as_targets(self, y: ArrayLike) -> Floats:
         return np.asarray(y, float).reshape(np.shape(y)[0], -1)
 
 
 class Classifier(ClassifierMixin, ThinnedEstimator):
+    _link: Link | None = None
+
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of the predictions. Any argument may lie on a GPU."""
         return super().score(X, on_host(y), on_host(sample_weight))
 
-    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
-        points, labels = validate_data(self, X, y, dtype=_FLOATS)
+    def _training(self, x: Points, y: ArrayLike) -> Training:
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         self.classes_, classes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
@@ -176,18 +332,23 @@ class Classifier(ClassifierMixin, ThinnedEstimator):
                 "This estimator needs samples of at least 2 classes in the data, but the data "
                 f"contains only one class: {self.classes_[0]}"
             )
-        require_memory(
-            8 * len(points) * len(self.classes_), f"A fit to {len(self.classes_):,} classes"
-        )
-        return Training(points, self._codes().take(classes, axis=0), classes, None)
+        require_memory(24 * len(x) * len(self.classes_), f"A fit to {len(self.classes_):,} classes")
+        return Training(x, self._codes().take(classes, axis=0), classes, None)
 
     def _as_targets(self, y: ArrayLike) -> Floats:
-        # A label that the summary lacks has no weight, so any code will do for it.
-        return self._codes().take(np.searchsorted(self.classes_, np.ravel(y)), axis=0, mode="clip")
+        return self._by_class(self._codes(), y)
+
+    def _by_class(self, values: Floats, y: ArrayLike) -> Floats:
+        # A label that the summary lacks has no weight, so any class will do for it.
+        return values.take(np.searchsorted(self.classes_, np.ravel(y)), axis=0, mode="clip")
 
     def _codes(self) -> Floats:
         """The target that stands for each class."""
         return np.eye(len(self.classes_))
+
+
+def stored_without(what: str) -> ValueError:
+    return ValueError(f"This model was stored before fewpoints had {what}; fit it again.")
 
 
 def _settings(kernel: Any) -> list[str]:

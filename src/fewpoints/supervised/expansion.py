@@ -17,8 +17,13 @@ class Expansion:
     coefficients: Floats  # centres x outputs
 
     def __call__(self, points: Points, workers: Workers) -> Floats:
-        basis = self._basis if workers.device is None else self._basis_for(workers)
-        return basis.evaluate(points, self.coefficients, workers)
+        return self._basis_on(workers).evaluate(points, self.coefficients, workers)
+
+    def gram(self, points: Points, workers: Workers) -> Floats:
+        return self._basis_on(workers).gram(points, workers)
+
+    def _basis_on(self, workers: Workers) -> KernelBasis:
+        return self._basis if workers.device is None else self._basis_for(workers)
 
     @cached_property
     def _basis(self) -> KernelBasis:

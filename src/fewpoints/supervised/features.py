@@ -30,20 +30,20 @@ _DAY = 86_400
 class Cells:
     values: Points
     labels: dict[int, list[str]]  # of the columns that hold categories, commonest first
-    times: list[int]
+    times: dict[int, str | None]  # with the format of those that are spelled as text
 
     @classmethod
     def of(cls, X: Any, estimator: Any, known: "Features | None" = None) -> Self:
         """Read a table, with the kinds and labels that are `known` if it is not the first."""
         labels: dict[int, list[str]] = {}
-        times: list[int] = []
+        times: dict[int, str | None] = {}
         if columns := _columns(X, has_labels=bool(known and known.categories)):
             if known is not None:
-                labels = {category.column: category.labels for category in known.categories}
+                labels, times = {c.column: c.labels for c in known.categories}, known.times
             else:
                 labels = {j: _commonest(c) for j, (_, c) in enumerate(columns) if _is_category(c)}
-                times = [j for j, (_, column) in enumerate(columns) if column.kind == "time"]
-            X = np.array([_numbers(*named, labels.get(j)) for j, named in enumerate(columns)]).T
+                times = {j: c.date_format for j, (_, c) in enumerate(columns) if c.kind == "time"}
+            X = np.array([_numbers(*c, labels.get(j), times.get(j)) for j, c in enumerate(columns)]).T
         values = check_array(
             X,
             dtype=[np.float64, np.float32],
@@ -67,9 +67,11 @@ class Category:
     def fit(cls, cells: Cells, column: int, y: Floats, weights: Floats) -> Self:
         codes, labels = cells.values[:, column].astype(np.int64), cells.labels[column]
         counts = np.bincount(codes)[:_MOST_INDICATORS]
-        counts = counts[counts >= _LEAST_ROWS_PER_INDICATOR]
+        counts = counts[: 1 + np.flatnonzero(counts >= _LEAST_ROWS_PER_INDICATOR).max(initial=0)]
         y = y if len(labels) > _MOST_INDICATORS else y[:, :0]
-        return cls(column, labels, counts / counts.sum(), _means(codes, len(labels), y, weights))
+        return cls(
+            column, labels, counts / (counts.sum() or 1), _means(codes, len(labels), y, weights)
+        )
 
     def indicators(self, codes: Floats) -> Floats:
         is_common = codes[:, None] < len(self.shares)
@@ -82,7 +84,7 @@ class Features:
 
     fills: Floats  # each column's median
     flagged: list[int]
-    times: list[int]
+    times: dict[int, str | None]
     categories: list[Category]
 
     @classmethod
@@ -177,15 +179,14 @@ def _is_category(column: Column) -> bool:
 
 
 def _commonest(column: Column) -> list[str]:
-    labels = column.as_labels()
-    spellings, places = np.unique(np.array(labels.spellings, object), return_inverse=True)
-    counts = np.bincount(places[labels.codes], minlength=len(spellings))
-    return spellings[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]].tolist()
+    spellings, places = column.as_labels().distinct
+    counts = np.bincount(places)
+    return [spellings[place] for place in np.argsort(-counts, kind="stable") if counts[place]]
 
 
-def _numbers(name: str, column: Column, labels: list[str] | None) -> Floats:
+def _numbers(name: str, column: Column, labels: list[str] | None, date_format: str | None) -> Floats:
     if labels is None and not _is_boolean(column):
-        return np.asarray(column.as_numbers(name).values, np.float64)
+        return np.asarray(column.as_numbers(name, date_format).values, np.float64)
     places = _TRUTH if labels is None else {label: place for place, label in enumerate(labels)}
     own = column.as_labels()
     return np.array([places.get(text, len(places)) for text in own.spellings], float)[own.codes]

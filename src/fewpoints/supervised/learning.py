@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.normal import normal_scores
+from fewpoints.supervised.features import Features
 from fewpoints.supervised.objective import cross_validation
 from fewpoints.supervised.space import SoftLaplace, Space
+from fewpoints.supervised.training import Training
 
 _KNOTS = 32  # enough for one at every hour of the day
 _STRAIGHT = 0.97  # a feature that agrees this well with its normal scores starts as it is
 _CENTRES, _BATCH = 256, 2048
-_LEAST_ROWS = 24  # fewer say nothing of the space
+_NARROWING = 0.15  # more centres suit a narrower kernel, by this power of their number
+_LEAST_ROWS = 30  # fewer say nothing of the space
+_MOST_ROWS, _MOST_VALUES, _MOST_OUTPUTS = 2**17, 2**24, 16
+_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 1000, 4096
 _STEPS_PER_ROOT_ROW, _LEAST_STEPS, _MOST_STEPS = 0.8, 30, 250
 _UNMIXED_STEPS = 0.1  # this share comes first, and shows which features matter most
 _MOST_MIXED = 32  # coordinates, those of the leading features; any feature may join them
@@ -36,22 +41,41 @@ _SHAPES = 0.7 * np.vstack(
 Parameters = dict[str, Floats]
 
 
-def learn_space(
-    features: Points, y: Floats, weights: Floats, rng: np.random.Generator
+def rows_to_hold_out(n: int, rng: np.random.Generator) -> Integers:
+    """Rows that the space is learned without, so that errors on them are honest."""
+    if n < _LEAST_ROWS:  # then nothing is learned, and all of them are
+        return np.arange(n)
+    count = min(n // 5, max(n // 10, _ENOUGH_HELD_OUT), _MOST_HELD_OUT)
+    return rng.choice(n, count, replace=False)
+
+
+def learn_from(
+    table: Training, held_out: Integers, features: Features, size: int, rng: np.random.Generator
 ) -> tuple[Space, SoftLaplace]:
-    """A space in which the targets are smooth, and a kernel that suits it."""
-    learner = Learner.of(features, y, weights)
+    """A space in which the targets are smooth, and a kernel that suits it for `size` centres."""
+    table = replace(table, y=table.sketch(_MOST_OUTPUTS), whole=None)
+    width = features.expand(table.x[:1]).shape[1]
+    most = max(min(_MOST_ROWS, _MOST_VALUES // width), 2 * _BATCH)
+    rows, n_steps = table, 0
+    if len(held_out) < len(table):
+        rows = table.sampled(most, rng).without(table.take(held_out))
+        n_steps = int(np.clip(_STEPS_PER_ROOT_ROW * len(rows) ** 0.5, _LEAST_STEPS, _MOST_STEPS))
+    learner = Learner.of(features.expand(rows.x), rows.y, rows.row_weights)
+    parameters = descend(learner, n_steps, rng)
+    bandwidth, softness = (_CENTRES / size) ** _NARROWING, math.exp(parameters["kernel"][1])
+    return learner.space(parameters), SoftLaplace(bandwidth, softness)
+
+
+def descend(learner: "Learner", n_steps: int, rng: np.random.Generator) -> Parameters:
     parameters, adam = learner.first_parameters(), _Adam()
-    n_steps = min(max(int(_STEPS_PER_ROOT_ROW * math.sqrt(len(y))), _LEAST_STEPS), _MOST_STEPS)
-    n_steps *= len(y) >= _LEAST_ROWS
-    for step, (centres, batch) in zip(range(n_steps), _batches(len(y), rng), strict=False):
+    for step, (centres, batch) in zip(range(n_steps), _batches(len(learner.y), rng), strict=False):
         if step == int(_UNMIXED_STEPS * n_steps):
             learner.start_mixing(parameters)
         pace = min(1, 2 * (1 - step / n_steps))  # the slow steps at the end average out the noise
         for name, gradient in learner.loss(parameters, centres, batch)[1].items():
             parameters[name] -= pace * _RATES[name] * adam.direction(name, gradient)
         parameters["kernel"] = parameters["kernel"].clip(*_KERNEL_BOUNDS)
-    return learner.space(parameters), SoftLaplace(1.0, math.exp(parameters["kernel"][1]))
+    return parameters
 
 
 @dataclass

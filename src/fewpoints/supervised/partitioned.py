@@ -30,6 +30,18 @@ class Partitions:
     n_rows: int
     as_targets: Callable[[Any], Floats]
 
+    def target_range(self) -> Floats:
+        """The least and the greatest of each output, among rows that have weight."""
+
+        def ends(y: Any, weights: Any) -> Floats:
+            y = self.as_targets(y)[np.s_[:] if weights is None else np.asarray(weights) > 0]
+            return np.vstack([y.min(axis=0), y.max(axis=0)]) if len(y) else y
+
+        found = np.vstack(
+            [e for e in load_dask().compute(*each(ends, self.y, self.weights)) if len(e)]
+        )
+        return np.vstack([found.min(axis=0), found.max(axis=0)])
+
     def residuals(
         self, kernel: Kernel, centres: Points, exact: bool, at: Floats, with_targets: bool
     ) -> Residuals:
@@ -60,6 +72,15 @@ def checked_features(part: Any) -> Points:
     return check_array(part, dtype=[np.float64, np.float32], ensure_min_samples=0, input_name="X")
 
 
+def each(function: Callable[..., Any], *parts: list[Any]) -> list[Any]:
+    """The function on each partition, delayed. An empty one is passed through."""
+
+    def unless_empty(first: Any, *others: Any) -> Any:
+        return function(first, *others) if len(first) else first
+
+    return list(map(load_dask().delayed(unless_empty), *parts))
+
+
 def by_partition(method: Method) -> Method:
     """Make a predicting method answer a Dask collection with a lazy Dask array."""
 
@@ -72,7 +93,7 @@ def by_partition(method: Method) -> Method:
         model.n_jobs = 1
         unnamed = copy.copy(model)
         vars(unnamed).pop("feature_names_in_", None)
-        example = method(unnamed, self.centres_[:1])
+        example = method(unnamed, np.zeros((1, self.n_features_in_)))
         return map_rows(getattr(model, method.__name__), X, example)
 
     return cast(Method, predict)

@@ -1,6 +1,6 @@
 """Choosing a ridge fit's centres, and judging kernels and penalties on held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -87,8 +87,8 @@ class RidgeTuner:
             solver = RidgeOnCentres(kernel, kept, self._intercept, workers)
         else:
             if fold not in self._centres:  # when fitted to all rows, they suit any bandwidth
-                kept, _ = centres_and_pool(rows, size, self._usual_kernel, workers, rng)
-                self._centres[fold] = kept.x
+                usual = self._usual_kernel
+                self._centres[fold], _ = centres_and_pool(rows, size, usual, workers, rng)
             solver = RidgeOnPool(kernel, self._centres[fold], rows, self._intercept, workers)
         return _FoldFit(solver, held_out, solver.basis.gram(held_out.x, workers))
 
@@ -104,9 +104,10 @@ class RidgeTuner:
 
 def centres_and_pool(
     rows: Training, size: int, kernel: Kernel, workers: Workers, rng: np.random.Generator
-) -> tuple[Training, Training]:
+) -> tuple[Points, Training]:
     """A coreset, and a larger summary of the loss that includes it."""
     most = max(_POOL_PER_CENTRE * size, _LEAST_POOL)
-    sample = rows.sampled(8 * most, rng)
+    sample = rows.with_few_targets().sampled(8 * most, rng)
     pool = sample.halved(most, kernel, workers, rng).with_total(rows.total)
-    return pool.thinned(size, kernel, "ridge", workers, rng), pool
+    centres = pool.thinned(size, kernel, "ridge", workers, rng)
+    return centres.x, replace(pool, y=rows.y[rows.find(pool)[0]])

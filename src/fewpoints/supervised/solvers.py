@@ -4,8 +4,7 @@ Coefficients come as (centres + 1) x outputs, with the intercept in the last row
 """
 
 import warnings
-from collections.abc import Callable
-from typing import TypeAlias
+from contextlib import suppress
 
 import numpy as np
 from scipy import linalg
@@ -17,27 +16,61 @@ from fewpoints.kernels import Kernel
 from fewpoints.supervised.training import Training
 from fewpoints.workers import Workers
 
-Inverse: TypeAlias = Callable[[Floats], Floats]
-
 _MOST_PASSES = 100
 _TOLERANCE = 3e-4  # of the squared error: the least gain that earns another pass
+_ROWS_FOR_LEVERAGE, _SLIGHT_LEVERAGE = 128, 0.1  # below it, their mean serves for every row
+
+
+class Inverse:
+    """Solves with a positive semidefinite matrix, adding no more to it than Cholesky needs."""
+
+    def __init__(self, matrix: Floats) -> None:
+        diagonal = matrix.diagonal().copy()
+        for jitter in np.logspace(-15, -5, 6):
+            raised = diagonal * (1 + jitter * len(diagonal))
+            np.fill_diagonal(matrix, np.where(diagonal > 0, raised, 1))
+            with suppress(linalg.LinAlgError):
+                self._factor = linalg.cho_factor(matrix.T, lower=True, check_finite=False)
+                return
+        raise ValueError("The kernel is not positive semidefinite on these rows; choose another.")
+
+    def __call__(self, right: Floats) -> Floats:
+        return linalg.cho_solve(self._factor, right, check_finite=False)
+
+    def quadratic(self, rows: Floats) -> Floats:
+        """``row @ inverse @ row`` for each."""
+        halves = linalg.solve_triangular(self._factor[0], rows.T, lower=True, check_finite=False)
+        return np.einsum("ij,ij->j", halves, halves)
 
 
 class RidgeOnCentres:
     """The exact fit to a set of rows that are themselves the centres."""
 
     def __init__(self, kernel: Kernel, rows: Training, intercept: bool, workers: Workers) -> None:
-        self._rows, self._intercept = rows, intercept
+        self._rows, self._intercept, self._workers = rows, intercept, workers
         self.basis = kernel_basis(kernel, rows.x, workers, exact=True)
         self._gram = self.basis.gram(rows.x, workers)
 
     def solve(self, alpha: float) -> Floats:
         y, root = self._rows.y, np.sqrt(self._rows.row_weights)[:, None]
-        inverse = _inverse(root * self._gram * root.T + alpha * np.eye(len(y)))
+        self._inverse = inverse = Inverse(root * self._gram * root.T + alpha * np.eye(len(y)))
         solved = root * inverse(root * np.hstack([y, np.ones((len(y), 1))]))
         for_y, for_ones = solved[:, :-1], solved[:, -1:]
         intercept = for_y.sum(axis=0) / for_ones.sum() * self._intercept
         return np.vstack([for_y - for_ones * intercept, intercept])
+
+    def left_out(self, probe: Training, solution: Floats) -> Floats:
+        """What the latest solution would predict for each row, had it been fitted without it."""
+        predicted = self.basis.evaluate(probe.x, solution[:-1], self._workers) + solution[-1]
+        own, theirs = self._rows.find(probe)
+        weights = self._rows.row_weights
+        diagonal = self._inverse.quadratic(1.0 * (own[:, None] == np.arange(len(weights))))
+        if self._intercept:
+            for_ones = self._inverse(np.sqrt(weights))
+            diagonal -= np.square(for_ones[own]) / (for_ones @ np.sqrt(weights))
+        errors = _ratio(solution[own], (weights[own] * diagonal)[:, None])
+        predicted[theirs] = probe.y[theirs] - errors
+        return predicted
 
 
 class RidgeOnPool:
@@ -56,16 +89,18 @@ class RidgeOnPool:
         self._right = moments[:count, count:] * self._free
 
     def solve(self, alpha: float) -> Floats:
-        return self._inverse(alpha)(self._right)
+        self._inverse = Inverse(self._normal + alpha * self._penalty)
+        return self._solved(self._right)
 
     def solve_on(self, rows: Training, alpha: float) -> tuple[Floats, int]:
         """The fit to all rows by conjugate gradients, which the pool starts and preconditions.
 
         Also returns the number of passes that were made over the rows.
         """
-        inverse = self._inverse(alpha)
-        coefficients = inverse(self._right)
-        exact = not self._float32_is_enough(coefficients, inverse, rows.mean_weight)
+        coefficients = self.solve(alpha)
+        if len(self._pool) == rows.count:
+            return coefficients, 1
+        exact = not self._float32_is_enough(coefficients, rows.mean_weight)
         one_pass = rows.passes(self._kernel, self._centres, exact, self._workers)
 
         def half_gradient(at: Floats, with_targets: bool) -> tuple[Floats, Floats]:
@@ -77,7 +112,7 @@ class RidgeOnPool:
         floor = 1e-12 * rows.total * np.square(self._pool.y).mean(axis=0)  # for noiseless targets
         direction, slope = np.zeros_like(coefficients), np.zeros_like(loss)
         for passes in range(1, _MOST_PASSES):
-            step, earlier = -inverse(gradient), slope
+            step, earlier = -self._solved(gradient), slope
             slope = -(step * gradient).sum(axis=0)  # about what is left to gain
             if (slope <= _TOLERANCE * loss + floor).all():
                 return coefficients, passes
@@ -96,11 +131,29 @@ class RidgeOnPool:
         )
         return coefficients, _MOST_PASSES
 
-    def _inverse(self, alpha: float) -> Inverse:
-        inverse = _inverse(self._normal + alpha * self._penalty)
-        return lambda right: inverse(right * self._free)
+    def left_out(self, probe: Training, solution: Floats) -> Floats:
+        """What the latest solution would predict for each row, had it been fitted without it.
 
-    def _float32_is_enough(self, coefficients: Floats, inverse: Inverse, weight: float) -> bool:
+        The pool's normal equations stand for those of all the rows.
+        """
+        gram = self.basis.gram(probe.x, self._workers)
+        design = np.hstack([gram, np.full((len(gram), 1), self._free[-1])])
+        # A summary's row has the weight of many, but its own target counted only once.
+        weights = (
+            probe.row_weights
+            if probe.whole is None
+            else np.full(len(probe), self._pool.mean_weight)
+        )
+        leverages = self._inverse.quadratic(design[:_ROWS_FOR_LEVERAGE]).mean() * weights
+        if leverages.max() > _SLIGHT_LEVERAGE:
+            leverages = self._inverse.quadratic(design) * weights
+        errors = probe.y - design @ solution
+        return probe.y - errors / np.maximum(1 - leverages, 1e-3)[:, None]
+
+    def _solved(self, right: Floats) -> Floats:
+        return self._inverse(right * self._free)
+
+    def _float32_is_enough(self, coefficients: Floats, weight: float) -> bool:
         """False if its rounding would show in the fit, or would steer the steps toward it."""
         probe, workers = self._pool.take(scattered_rows(len(self._pool), 512)), self._workers
         bases = kernel_basis(self._kernel, self._centres, workers), self.basis
@@ -110,21 +163,8 @@ class RidgeOnPool:
             )
             drift = np.subtract(*(b.evaluate(probe.x, coefficients[:-1], workers) for b in bases))
             noise = rough.sums - fine.sums
-            harm = np.square(drift).sum(axis=0) + weight * (noise * inverse(noise)).sum(axis=0)
+            harm = np.square(drift).sum(0) + weight * (noise * self._solved(noise)).sum(0)
             return bool((harm <= _TOLERANCE / 10 * fine.squares).all())
-
-
-def _inverse(matrix: Floats) -> Inverse:
-    """Solve with a positive semidefinite matrix, adding no more to it than Cholesky needs."""
-    diagonal = matrix.diagonal().copy()
-    for jitter in np.logspace(-15, -5, 6):
-        np.fill_diagonal(matrix, np.where(diagonal > 0, diagonal * (1 + jitter * len(diagonal)), 1))
-        try:
-            factor = linalg.cho_factor(matrix.T, lower=True, check_finite=False)
-        except linalg.LinAlgError:
-            continue
-        return lambda right: linalg.cho_solve(factor, right, check_finite=False)
-    raise ValueError("The kernel is not positive semidefinite on these rows; choose another.")
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

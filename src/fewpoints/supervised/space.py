@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.backends.curves import interpolate
@@ -37,7 +36,7 @@ class Space:
 
     def __call__(self, features: Floats) -> Floats:
         columns = np.ascontiguousarray(features.T, np.float64)
-        curves = interpolate(columns.clip(self.knots[:, :1], self.knots[:, -1:]), self.knots, self.heights)
+        curves = interpolate(columns, self.knots, self.heights)
         return np.hstack([curves.T @ self.mixing, curves[self.unmixed].T])
 
     @property
@@ -53,13 +52,11 @@ class Space:
         return np.sqrt(np.square(beyond.clip(max=1e6) * np.ptp(self.heights, axis=1)) @ pull)
 
 
-def embed(
-    rows: Points, features: Features, space: Space | None, dtype: DTypeLike, workers: Workers
-) -> Points:
+def embed(rows: Points, features: Features, space: Space | None, workers: Workers) -> Points:
     """Rows from `Features.with_means`, as the kernel reads them."""
     if space is None:
         return features.expand(rows)
-    out = np.empty((len(rows), space.dimension), dtype)
+    out = np.empty((len(rows), space.dimension), np.float32)
 
     def fill(span: slice) -> None:
         out[span] = space(features.expand(rows[span]))

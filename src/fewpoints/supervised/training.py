@@ -17,6 +17,8 @@ from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.supervised import Labelled
 from fewpoints.workers import Workers
 
+_MOST_TARGETS, _SKETCHED_TARGETS = 32, 8
+
 
 @dataclass(frozen=True)
 class Training:
@@ -28,6 +30,7 @@ class Training:
     weights: Floats | None  # None if they are all 1
     whole: Partitions | None = None  # if these rows only summarise others
     offset: Floats | float = 0.0  # what has been taken from y
+    origins: Integers | None = None  # the rows' places in the first set, if this is not it
 
     def __len__(self) -> int:
         return len(self.x)
@@ -37,13 +40,39 @@ class Training:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
+    def places(self) -> Integers:
+        return np.arange(len(self)) if self.origins is None else self.origins
+
+    def find(self, others: Self) -> tuple[Integers, Integers]:
+        """The rows that two sets share, as numbered here and among the others."""
+        return np.intersect1d(self.places, others.places, True, return_indices=True)[1:]
+
+    def without(self, others: Self) -> Self:
+        return self.take(np.flatnonzero(~np.isin(self.places, others.places)))
+
+    def sketch(self, most: int) -> Floats:
+        """The targets in at most so many centred columns, of variance 1 on average."""
+        y = self.y - np.average(self.y, axis=0, weights=self.weights)
+        if self.classes is None:
+            y /= np.abs(y).max(axis=0) + 1e-300  # so that squares cannot overflow
+            y /= y.std(axis=0) + 1e-300
+        if y.shape[1] > most:  # random directions keep squared errors in proportion
+            y = y @ np.random.default_rng(0).normal(size=(y.shape[1], most))
+        return y / (y.std() or 1)
+
+    @property
     def total(self) -> float:
         return len(self) if self.weights is None else float(self.weights.sum())
 
     @property
     def mean_weight(self) -> float:
         """Of the rows that the user gave."""
-        return self.total / (len(self) if self.whole is None else self.whole.n_rows)
+        return self.total / self.count
+
+    @property
+    def count(self) -> int:
+        """The rows that the user gave."""
+        return len(self) if self.whole is None else self.whole.n_rows
 
     def passes(
         self, kernel: Kernel, centres: Points, exact: bool, workers: Workers
@@ -66,9 +95,8 @@ class Training:
         if weights is None and self.weights is not None:
             weights = self.weights[rows]
         classes = None if self.classes is None else self.classes[rows]
-        return replace(
-            self, x=take_rows(self.x, rows), y=self.y[rows], classes=classes, weights=weights
-        )
+        x, origins = take_rows(self.x, rows), rows if self.origins is None else self.origins[rows]
+        return replace(self, x=x, y=self.y[rows], classes=classes, weights=weights, origins=origins)
 
     def sampled(self, most: int, rng: np.random.Generator) -> Self:
         """About `most` random rows. Every class is among them, reweighted to keep its share."""
@@ -84,6 +112,12 @@ class Training:
         rows = np.flatnonzero(rng.random(len(self)) < chances)
         weights = self.row_weights[rows] / np.minimum(chances[rows], 1)
         return self.take(rows, weights * (most / len(self)))
+
+    def with_few_targets(self) -> Self:
+        """These rows, quick to thin: with many classes or outputs, a sketch stands for them."""
+        if self.y.shape[1] <= _MOST_TARGETS:
+            return self
+        return replace(self, y=self.sketch(_SKETCHED_TARGETS), classes=None)
 
     def with_total(self, total: float) -> Self:
         return replace(self, weights=self.row_weights * (total / self.total))
