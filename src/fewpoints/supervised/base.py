@@ -156,7 +156,7 @@ class ThinnedEstimator(Savable, BaseEstimator):
         settings = Settings(size=max(size, _LEAST_SUMMARISED_SIZE), task=task)
         if is_frame:  # every column counts, even one that looks like an identifier
             settings = replace(settings, selection=Selection(list(map(str, X.columns))))
-        if not is_frame or (has_only_numbers(X) and bool not in list(X.dtypes)):
+        if not is_frame or has_only_numbers(X):
             settings = replace(settings, kernel=self._unfitted_kernel())
         summary = summarise(settings, x, targets, weights, rng)
         rows = self._read(summary.rows, summary.targets, summary.weights, rng)

@@ -15,6 +15,7 @@ class Expansion:
     kernel: Kernel
     centres: Points
     coefficients: Floats  # centres x outputs
+    exact: bool = True  # or else in float32
 
     def __call__(self, points: Points, workers: Workers) -> Floats:
         return self._basis_on(workers).evaluate(points, self.coefficients, workers)
@@ -30,7 +31,7 @@ class Expansion:
         return self._basis_for(Workers(1))
 
     def _basis_for(self, workers: Workers) -> KernelBasis:
-        return kernel_basis(self.kernel, self.centres, workers, exact=True)
+        return kernel_basis(self.kernel, self.centres, workers, exact=self.exact)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the basis, which points at code in this process."""

@@ -43,7 +43,11 @@ class Cells:
             else:
                 labels = {j: _commonest(c) for j, (_, c) in enumerate(columns) if _is_category(c)}
                 times = {j: c.date_format for j, (_, c) in enumerate(columns) if c.kind == "time"}
-            X = np.array([_numbers(*c, labels.get(j), times.get(j)) for j, c in enumerate(columns)]).T
+            X = np.array(
+                [_numbers(*c, labels.get(j), times.get(j)) for j, c in enumerate(columns)]
+            ).T
+        elif has_only_numbers(X):  # scikit-learn is slow to look through many columns
+            X = np.asarray(X)
         values = check_array(
             X,
             dtype=[np.float64, np.float32],
@@ -151,7 +155,9 @@ class Features:
 
 
 def has_only_numbers(frame: Any) -> bool:
-    return all(getattr(dtype, "kind", "O") in "biuf" for dtype in getattr(frame, "dtypes", [None]))
+    """Whether a frame's columns all have one of NumPy's numeric types."""
+    dtypes = set(getattr(frame, "dtypes", [None]))
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
 
 
 def _columns(X: Any, has_labels: bool) -> Sequence[tuple[str, Column]]:
@@ -184,7 +190,9 @@ def _commonest(column: Column) -> list[str]:
     return [spellings[place] for place in np.argsort(-counts, kind="stable") if counts[place]]
 
 
-def _numbers(name: str, column: Column, labels: list[str] | None, date_format: str | None) -> Floats:
+def _numbers(
+    name: str, column: Column, labels: list[str] | None, date_format: str | None
+) -> Floats:
     if labels is None and not _is_boolean(column):
         return np.asarray(column.as_numbers(name, date_format).values, np.float64)
     places = _TRUTH if labels is None else {label: place for place, label in enumerate(labels)}

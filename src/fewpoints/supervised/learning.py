@@ -1,7 +1,6 @@
 """Learning a `Space`, by Adam steps on the cross-validated error of small kernel fits."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,12 +23,13 @@ _STEPS_PER_ROOT_ROW, _LEAST_STEPS, _MOST_STEPS = 0.8, 30, 250
 _UNMIXED_STEPS = 0.1  # this share comes first, and shows which features matter most
 _MOST_MIXED = 32  # coordinates, those of the leading features; any feature may join them
 _NEGLIGIBLE = 1e-3  # share of the space's variance, in the coordinates that are dropped
-_FIRST_KERNEL = np.log([0.3, 0.3])  # the penalty and the softness
+_FIRST_KERNEL = np.log([0.3, 1])  # the penalty and the softness
 _KERNEL_BOUNDS = np.log([[1e-3, 0.03], [1e3, 3]])
 
 # Each kind of parameter has a step length, and a normal prior whose say fades as rows are added.
 _RATES = {"scales": 0.15, "bends": 0.1, "mixing": 0.025, "kernel": 0.15}
 _PRIOR_SPREADS = {"scales": 2.0, "bends": 0.6, "mixing": 0.1, "kernel": math.inf}
+_ROWS_FOR_FULL_SPREADS, _TIGHTENING = 5000, 0.4  # fewer rows tighten the priors, by this power
 _MOMENTUM, _MEMORY = 0.8, 0.95
 
 # A curve's log slopes are a sum of slow waves, which many rows inform, and a term for each piece.
@@ -68,9 +68,10 @@ def learn_from(
 
 def descend(learner: "Learner", n_steps: int, rng: np.random.Generator) -> Parameters:
     parameters, adam = learner.first_parameters(), _Adam()
-    for step, (centres, batch) in zip(range(n_steps), _batches(len(learner.y), rng), strict=False):
+    for step in range(n_steps):
         if step == int(_UNMIXED_STEPS * n_steps):
             learner.start_mixing(parameters)
+        centres, batch = learner.draw(parameters, rng)
         pace = min(1, 2 * (1 - step / n_steps))  # the slow steps at the end average out the noise
         for name, gradient in learner.loss(parameters, centres, batch)[1].items():
             parameters[name] -= pace * _RATES[name] * adam.direction(name, gradient)
@@ -116,6 +117,12 @@ class Learner:
         self.mixed = np.argsort(-spreads, kind="stable")[:_MOST_MIXED]
         parameters["mixing"] = np.zeros((len(spreads), len(self.mixed)))
 
+    def draw(self, parameters: Parameters, rng: np.random.Generator) -> tuple[Integers, Integers]:
+        """Fresh centres, and fresh rows to fit and judge them on."""
+        n = len(self.y)
+        centres = rng.choice(n, min(_CENTRES, n // 2), replace=False)
+        return centres, rng.choice(n, min(_BATCH, n), replace=False)
+
     def loss(
         self, parameters: Parameters, centres: Integers, batch: Integers
     ) -> tuple[float, Parameters]:
@@ -145,8 +152,9 @@ class Learner:
             "kernel": np.array([fit.log_penalty, fit.log_softness]),
         }
         loss, effective_rows = fit.loss, len(self.y) / np.mean(self.weights**2)
+        freedom = min(effective_rows / _ROWS_FOR_FULL_SPREADS, 1) ** _TIGHTENING
         for name, values in parameters.items():
-            strength = 1 / (effective_rows * _PRIOR_SPREADS[name] ** 2)
+            strength = 1 / (effective_rows * (freedom * _PRIOR_SPREADS[name]) ** 2)
             offsets = values - values.mean() if name == "scales" else values
             loss += strength * np.square(offsets).sum()
             gradients[name] = gradients[name] + 2 * strength * offsets
@@ -193,13 +201,6 @@ def _first_curve(ascending: Floats) -> tuple[Floats, Floats]:
     if np.corrcoef(by_row)[0, 1] > _STRAIGHT:
         return knots, straight / max(by_row[1].std(), 0.1)
     return knots, bent / max(by_row[0].std(), 0.1 * np.ptp(bent))
-
-
-def _batches(n: int, rng: np.random.Generator) -> Iterator[tuple[Integers, Integers]]:
-    """Fresh centres, and fresh rows to fit and judge them on."""
-    while True:
-        centres = rng.choice(n, min(_CENTRES, n // 2), replace=False)
-        yield centres, rng.choice(n, min(_BATCH, n), replace=False)
 
 
 class _Adam:

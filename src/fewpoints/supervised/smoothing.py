@@ -1,6 +1,6 @@
 """Nadaraya-Watson regression and classification on a coreset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from fewpoints.supervised.validation import folds, squared_error
 from fewpoints.workers import Workers
 
 _TUNING_ROWS_PER_CENTRE, _LEAST_TUNING_ROWS = 16, 2**15
-_VANISHING = 1e-250
+_VANISHING, _VANISHING_IN_FLOAT32 = 1e-250, 1e-30
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class _Smoother:
     sums: Expansion
     targets: Floats
     unit: Floats
+    offset: Floats | float = 0.0  # what has been taken from the targets
+    scale: Floats | float = 1.0  # and what they were then divided by
 
     @classmethod
     def of(cls, kernel: Kernel, kept: Training) -> Self:
@@ -39,13 +41,20 @@ class _Smoother:
         sums = Expansion(kernel, kept.x.copy(), np.hstack([shares * kept.y, shares]))
         return cls(sums, kept.y.copy(), unit)
 
+    @classmethod
+    def in_float32(cls, kernel: Kernel, kept: Training) -> Self:
+        """Twice as quick, and precise enough in a learned space, where no row lies far out."""
+        offset, scale = kept.y.mean(axis=0), np.ptp(kept.y, axis=0) + 1e-300
+        exact = cls.of(kernel, replace(kept, y=(kept.y - offset) / scale))
+        return replace(exact, sums=replace(exact.sums, exact=False), offset=offset, scale=scale)
+
     def __call__(self, points: Points, workers: Workers) -> Floats:
         sums = self.sums(points, workers)
-        near = sums[:, -1:] > _VANISHING
+        near = sums[:, -1:] > (_VANISHING if self.sums.exact else _VANISHING_IN_FLOAT32)
         means = np.divide(sums[:, :-1], sums[:, -1:], out=np.empty_like(sums[:, :-1]), where=near)
         if not near.all():
             means[~near[:, 0]] = self.targets[self._nearest(points[~near[:, 0]])]
-        return means
+        return means * self.scale + self.offset
 
     def left_out(
         self, probe: Training, own: Integers, theirs: Integers, workers: Workers
@@ -102,7 +111,7 @@ class _NadarayaWatson(ThinnedEstimator):
             values = CentreValues(rows, probe, size, usual, workers, rng)
             self.kernel_ = self._choose_kernel(kernel, rows.x, values.score, start=-4)
             kept, predicted = values.fitted(self.kernel_)
-            self._smoother = _Smoother.of(self.kernel_, kept)
+            self._smoother = _Smoother.in_float32(self.kernel_, kept)
         self.centres_ = self._smoother.sums.centres
         self.weights_ = self._smoother.sums.coefficients[:, -1]
         self.size_ = len(self.centres_)

@@ -11,6 +11,7 @@ from fewpoints.backends import kernel_basis
 from fewpoints.backends.base import Residuals
 from fewpoints.kernels import Kernel
 from fewpoints.settings import Loss, Settings
+from fewpoints.supervised.many_classes import thin_many_classes
 from fewpoints.supervised.partitioned import Partitions
 from fewpoints.thinning.imbalance import weights_on
 from fewpoints.thinning.problem import Problem
@@ -128,7 +129,11 @@ class Training:
         if size >= len(self):
             return self
         problem = self._problem(kernel, loss)
-        rows, shares = problem.run(max(size, len(problem.strata or ())), workers, rng)
+        size = max(size, len(problem.strata or ()))
+        if len(problem.strata or ()) > _MOST_TARGETS:
+            rows, shares = thin_many_classes(problem, size, workers, rng)
+        else:
+            rows, shares = problem.run(size, workers, rng)
         rows, places = np.unique(rows, return_inverse=True)
         return self.take(rows, weights_on(places, len(rows), shares * self.total))
 
