@@ -42,6 +42,17 @@ def for_trees(x, fresh):
     return both.iloc[: len(x)], both.iloc[len(x) :]
 
 
+def for_boosting(x, fresh):
+    """It takes at most 255 labels in a column, so the rarest become blanks."""
+    x, fresh = for_trees(x, fresh)
+    for name in x.select_dtypes("category"):
+        if len(counts := x[name].value_counts()) > 255:
+            x[name], fresh[name] = (
+                part[name].cat.remove_categories(counts.index[255:]) for part in (x, fresh)
+            )
+    return x, fresh
+
+
 def for_distances(x, fresh):
     """As for trees, then with blanks filled, numbers standardised and categories one-hot."""
     x, fresh = for_trees(x, fresh)
@@ -124,7 +135,7 @@ def neighbours(x, y, seed):
 MODELS = {
     "ridge": (as_given, ridge),
     "smoother": (as_given, smoother),
-    "boosting": (for_trees, boosting),
+    "boosting": (for_boosting, boosting),
     "lightgbm": (for_trees, lightgbm),
     "xrfm": (for_distances, xrfm),
     "neighbours": (for_distances, neighbours),
@@ -170,9 +181,7 @@ def run(tables, variants, models, seeds, file):
         if model == "xrfm" and 0.8 * len(task.y) > XRFM_MOST_ROWS:
             continue
         if (model, task.has_classes) not in warm:  # imports and compiles
-            measure(type(task)(task.x.iloc[::4][:4500], task.y[::4][:4500]), model, seed) if len(
-                task.y
-            ) > 11_000 else measure(type(task)(task.x[:3000], task.y[:3000]), model, seed)
+            measure(task.sample(3000), model, seed)
             warm.add((model, task.has_classes))
         result = {"table": table, "variant": variant, "model": model, "seed": seed}
         results.append(result | measure(task, model, seed))
@@ -180,6 +189,91 @@ def run(tables, variants, models, seeds, file):
             with file.open("a") as lines:
                 print(json.dumps(results[-1]), file=lines)
     return pd.DataFrame(results)
+
+
+def ratios(results, measure, top, bottom):
+    """By table and variant, the ratio of two models' means over the splits that both have."""
+    both = results.pivot_table(measure, ["table", "variant", "seed"], "model")
+    means = both.reindex(columns=[top, bottom]).dropna().groupby(["table", "variant"]).mean()
+    return means[top] / means[bottom]
+
+
+def shown(series, key, spec=".2f"):
+    return format(series[key], spec) if key in series.dropna().index else ""
+
+
+def geometric_mean(values):
+    return f"{np.exp(np.log(values).mean()):.3f}" if len(values) else ""
+
+
+def errors_table(results, tables):
+    table = Table(
+        *("Table", "Ridge", "Boosting", "LightGBM", "Over boosting", "With noise", "Skewed"),
+        *("Over LightGBM", "Rise from noise", "Rise from skew"),
+    )
+    errors = results.groupby(["model", "table", "variant"]).error.mean()
+    boosted, light = (ratios(results, "error", "ridge", peer) for peer in ("boosting", "lightgbm"))
+    own = results[results.model == "ridge"]
+    own = own.assign(model=own.variant, variant="")
+    rises = [ratios(own, "error", variant, "plain") - 1 for variant in VARIANTS[1:]]
+    for name in tables:
+        table.add(
+            name,
+            *(shown(errors, (m, name, "plain"), ".4f") for m in ("ridge", "boosting", "lightgbm")),
+            *(shown(boosted, (name, variant)) for variant in VARIANTS),
+            shown(light, (name, "plain")),
+            *(shown(rise, (name, ""), "+.1%") for rise in rises),
+        )
+    means = Table("Geometric mean, over all variants", "Over boosting", "Over LightGBM")
+    for label, names in [
+        ("All tables", set(TABLES)),
+        ("Without kin40k", set(TABLES) - {"kin40k"}),
+        ("Published tables, without kin40k", set(PUBLISHED) - {"kin40k"}),
+    ]:
+        means.add(label, *(geometric_mean(r[r.index.isin(names, 0)]) for r in (boosted, light)))
+    return [table, means]
+
+
+def times_table(results, tables):
+    table = Table(
+        *("Table", "Ridge", "Boosting", "LightGBM", "Over 0.2.0"),
+        *("xRFM's splits", "Error over xRFM's", "Time over xRFM's"),
+    )
+    plain = results[results.variant == "plain"].groupby(["model", "table"]).fit
+    old = ratios(results, "fit", "ridge", "0.2.0")
+    against = [ratios(results, measure, "ridge", "xrfm") for measure in ("error", "fit")]
+    for name in tables:
+        table.add(
+            name,
+            *(shown(plain.mean(), (m, name), ".1f") for m in ("ridge", "boosting", "lightgbm")),
+            shown(old, (name, "plain")),
+            shown(plain.count(), ("xrfm", name), "d"),
+            *(shown(ratio, (name, "plain"), ".3f") for ratio in against),
+        )
+    return [table]
+
+
+def certainty_and_smoother_table(results, tables):
+    """The gaps between probabilities and frequencies are pooled over the splits."""
+    table = Table(
+        *("Table", "Ridge: coverage or calibration error", "Smoother: the same"),
+        *("Smoother's error over neighbours'", "Speed-up in predicting"),
+    )
+    error = ratios(results, "error", "smoother", "neighbours")
+    speed = ratios(results, "predict", "neighbours", "smoother")
+
+    def certainty(model, name):
+        own = results.query("model == @model and table == @name and variant == 'plain'")
+        if own.empty:
+            return ""
+        if "gaps" in own.dropna(axis=1):
+            return f"{np.abs(np.mean(list(own.gaps), axis=0)).sum():.3f}"
+        return f"{own.coverage.mean():.1%}"
+
+    for name in tables:
+        sure = (certainty(model, name) for model in ("ridge", "smoother"))
+        table.add(name, *sure, shown(error, (name, "plain")), shown(speed, (name, "plain"), ".1f"))
+    return [table]
 
 
 if __name__ == "__main__":
@@ -192,3 +286,5 @@ if __name__ == "__main__":
     given = parser.parse_args()
     with threadpool_limits(1):
         results = run(given.tables, given.variants, given.models, given.seeds, given.results)
+    for report in (errors_table, times_table, certainty_and_smoother_table):
+        print(*report(results, given.tables), sep="\n\n", end="\n\n")

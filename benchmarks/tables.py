@@ -32,6 +32,10 @@ class Task:
                 x[name] = bends[j % 3]((x[name] - x[name].mean()) / x[name].std())
         return replace(self, x=x)
 
+    def sample(self, count):
+        rows = np.random.default_rng(0).choice(len(self.y), count, replace=False)
+        return Task(self.x.iloc[rows], self.y[rows])
+
     def split(self, seed):
         """80% to fit and 20% to test. A numeric target is standardised."""
         x, fresh, y, truth = train_test_split(self.x, self.y, test_size=0.2, random_state=seed)
@@ -101,6 +105,18 @@ def wide():
     return Task(pd.DataFrame(x).rename(columns=str), y)
 
 
+def claims():
+    """Whether a policy has a claim, as one in nine does, by skewed numbers and 300 districts."""
+    rng, n = np.random.default_rng(4), 15_000
+    age, power, mileage = rng.integers(18, 85, n), rng.gamma(4, 25, n), rng.lognormal(9, 0.7, n)
+    district, use = rng.zipf(1.2, n) % 300, rng.choice(4, n, p=[0.6, 0.25, 0.1, 0.05])
+    logit = -2.9 + 1.2 * (age < 25) + (age < 35) * power / 150 + 0.5 * (age > 72)
+    logit += 0.6 * np.log(mileage / 8000) + rng.normal(0, 0.6, 300)[district] + 0.3 * use
+    x = {"age": age, "power": power, "mileage": np.where(rng.random(n) < 0.2, np.nan, mileage)}
+    x |= {"district": [f"district {d}" for d in district], "use": np.array(list("abcd"))[use]}
+    return Task(pd.DataFrame(x), rng.logistic(size=n) < logit)
+
+
 PUBLISHED = {
     "housing": partial(published, "california_housing.csv.gz", "median_house_value"),
     "diamonds": partial(published, "diamonds.csv.gz", "price"),
@@ -108,4 +124,4 @@ PUBLISHED = {
     "magic": partial(published, "magic_gamma.csv.gz", "class"),
     "higgs": partial(published, "higgs_7000.tsv.gz", 0, header=None, sep="\t"),
 }
-TABLES = PUBLISHED | {make.__name__: make for make in (hourly, shops, interactions, wide)}
+TABLES = PUBLISHED | {make.__name__: make for make in (hourly, shops, interactions, wide, claims)}

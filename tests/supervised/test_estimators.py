@@ -145,7 +145,7 @@ def test_a_grid_search_replaces_the_kernel(kernel):
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_a_pickle_does_not_grow_with_the_rows(kind):
     small, large = (
-        kind(50, fp.Gaussian(1), random_state=0).fit(*problem(n)) for n in (500, 50_000)
+        kind(50, fp.Gaussian(1), random_state=0).fit(*problem(n)) for n in (2500, 50_000)
     )
     x = problem(9)[0]
     expected = large.predict(x)

@@ -29,13 +29,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewpoints.arrays import Floats, Points, Seed, scattered_rows
 from fewpoints.devices import on_host
 from fewpoints.distributed.partitions import aligned, count_rows, is_dask, partitions
-from fewpoints.distributed.tree import summarise
 from fewpoints.kernels import Kernel, KernelLike, Polynomial, Sobolev
 from fewpoints.kernels.bandwidth import BandwidthKernel
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
-from fewpoints.samples import Selection, as_count, as_generator, as_sample_weight, as_size
+from fewpoints.samples import as_count, as_generator, as_sample_weight, as_size
 from fewpoints.samples.targets import Task
 from fewpoints.samples.tensors import device_for
 from fewpoints.settings import Settings
@@ -43,7 +42,7 @@ from fewpoints.stored import Savable
 from fewpoints.supervised.features import Cells, Features, has_only_numbers
 from fewpoints.supervised.importance import importances
 from fewpoints.supervised.learning import learn_from, rows_to_hold_out
-from fewpoints.supervised.partitioned import Partitions, by_partition, checked_features, each
+from fewpoints.supervised.partitioned import Partitions, by_partition, each, summary_of
 from fewpoints.supervised.space import Space, embed
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.uncertainty import Link, Spread
@@ -148,20 +147,16 @@ class ThinnedEstimator(Savable, BaseEstimator):
 
     def _summarised(self, X: Any, y: Any, sample_weight: Any, rng: np.random.Generator) -> Training:
         """A summary of Dask collections to thin and tune on, and the way back to all their rows."""
-        is_frame = hasattr(X, "columns")
-        x = partitions(X) if is_frame else each(checked_features, partitions(X))
         targets, weights = aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight")
         task: Task = "classification" if is_classifier(self) else "regression"
         size = _n_centres(self.size, sum(count_rows(X)) if self.size == "sqrt" else _MANY_ROWS)
         settings = Settings(size=max(size, _LEAST_SUMMARISED_SIZE), task=task)
-        if is_frame:  # every column counts, even one that looks like an identifier
-            settings = replace(settings, selection=Selection(list(map(str, X.columns))))
-        if not is_frame or has_only_numbers(X):
+        if not hasattr(X, "columns") or has_only_numbers(X):
             settings = replace(settings, kernel=self._unfitted_kernel())
-        summary = summarise(settings, x, targets, weights, rng)
+        summary = summary_of(X, settings, targets, weights, self._learns_a_space(), rng)
         rows = self._read(summary.rows, summary.targets, summary.weights, rng)
         weights = self._partition_weights(targets, weights)
-        whole = Partitions(x, targets, weights, summary.n_rows, self._as_targets)
+        whole = Partitions(partitions(X), targets, weights, summary.n_rows, self._as_targets)
         return replace(rows, whole=whole)
 
     def _embedded(self, table: Training, workers: Workers) -> Training:

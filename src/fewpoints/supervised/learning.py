@@ -14,7 +14,7 @@ from fewpoints.supervised.training import Training
 
 _KNOTS = 32  # enough for one at every hour of the day
 _STRAIGHT = 0.97  # a feature that agrees this well with its normal scores starts as it is
-_CENTRES, _BATCH = 256, 2048
+_LEAST_CENTRES, _MOST_CENTRES, _BATCH_PER_CENTRE = 64, 256, 8
 _NARROWING = 0.15  # more centres suit a narrower kernel, by this power of their number
 _LEAST_ROWS = 30  # fewer say nothing of the space
 _MOST_ROWS, _MOST_VALUES, _MOST_OUTPUTS = 2**17, 2**24, 16
@@ -55,23 +55,26 @@ def learn_from(
     """A space in which the targets are smooth, and a kernel that suits it for `size` centres."""
     table = replace(table, y=table.sketch(_MOST_OUTPUTS), whole=None)
     width = features.expand(table.x[:1]).shape[1]
-    most = max(min(_MOST_ROWS, _MOST_VALUES // width), 2 * _BATCH)
+    most = max(min(_MOST_ROWS, _MOST_VALUES // width), 2 * _BATCH_PER_CENTRE * _MOST_CENTRES)
     rows, n_steps = table, 0
     if len(held_out) < len(table):
         rows = table.sampled(most, rng).without(table.take(held_out))
         n_steps = int(np.clip(_STEPS_PER_ROOT_ROW * len(rows) ** 0.5, _LEAST_STEPS, _MOST_STEPS))
     learner = Learner.of(features.expand(rows.x), rows.y, rows.row_weights)
-    parameters = descend(learner, n_steps, rng)
-    bandwidth, softness = (_CENTRES / size) ** _NARROWING, math.exp(parameters["kernel"][1])
+    n_centres = min(max(size, _LEAST_CENTRES), _MOST_CENTRES)
+    parameters = optimise(learner, n_steps, n_centres, rng)
+    bandwidth, softness = (n_centres / size) ** _NARROWING, math.exp(parameters["kernel"][1])
     return learner.space(parameters), SoftLaplace(bandwidth, softness)
 
 
-def descend(learner: "Learner", n_steps: int, rng: np.random.Generator) -> Parameters:
+def optimise(
+    learner: "Learner", n_steps: int, n_centres: int, rng: np.random.Generator
+) -> Parameters:
     parameters, adam = learner.first_parameters(), _Adam()
     for step in range(n_steps):
         if step == int(_UNMIXED_STEPS * n_steps):
             learner.start_mixing(parameters)
-        centres, batch = learner.draw(parameters, rng)
+        centres, batch = learner.draw(parameters, n_centres, rng)
         pace = min(1, 2 * (1 - step / n_steps))  # the slow steps at the end average out the noise
         for name, gradient in learner.loss(parameters, centres, batch)[1].items():
             parameters[name] -= pace * _RATES[name] * adam.direction(name, gradient)
@@ -113,15 +116,17 @@ class Learner:
         return zeros | {"kernel": _FIRST_KERNEL.copy()}
 
     def start_mixing(self, parameters: Parameters) -> None:
-        spreads = self._curves(self._rises(parameters), np.s_[:_BATCH])[0].std(axis=0)
-        self.mixed = np.argsort(-spreads, kind="stable")[:_MOST_MIXED]
-        parameters["mixing"] = np.zeros((len(spreads), len(self.mixed)))
+        variances = self._variances(parameters)
+        self.mixed = np.argsort(-variances, kind="stable")[:_MOST_MIXED]
+        parameters["mixing"] = np.zeros((len(variances), len(self.mixed)))
 
-    def draw(self, parameters: Parameters, rng: np.random.Generator) -> tuple[Integers, Integers]:
+    def draw(
+        self, parameters: Parameters, n_centres: int, rng: np.random.Generator
+    ) -> tuple[Integers, Integers]:
         """Fresh centres, and fresh rows to fit and judge them on."""
         n = len(self.y)
-        centres = rng.choice(n, min(_CENTRES, n // 2), replace=False)
-        return centres, rng.choice(n, min(_BATCH, n), replace=False)
+        centres = rng.choice(n, min(n_centres, n // 2), replace=False)
+        return centres, rng.choice(n, min(_BATCH_PER_CENTRE * n_centres, n), replace=False)
 
     def loss(
         self, parameters: Parameters, centres: Integers, batch: Integers
@@ -164,11 +169,14 @@ class Learner:
         rises, mixing = self._rises(parameters), self._mixing(parameters).copy()
         mixing[self.mixed, np.arange(len(self.mixed))] += 1
         heights = np.pad(rises, ((0, 0), (1, 0))).cumsum(axis=1)
-        variances = self._curves(rises, np.s_[:])[0].var(axis=0)
+        variances = self._variances(parameters)
         ascending = np.argsort(variances, kind="stable")
         matter = ascending[variances[ascending].cumsum() >= _NEGLIGIBLE * variances.sum()]
         heights -= heights.mean(axis=1, keepdims=True)
         return Space(self.knots, heights, mixing, np.setdiff1d(matter, self.mixed))
+
+    def _variances(self, parameters: Parameters) -> Floats:
+        return self._curves(self._rises(parameters), np.arange(len(self.y)))[0].var(axis=0)
 
     def _rises(self, parameters: Parameters) -> Floats:
         logs = parameters["scales"][:, None] + parameters["bends"] @ _SHAPES
@@ -177,7 +185,7 @@ class Learner:
     def _mixing(self, parameters: Parameters) -> Floats:
         return parameters.get("mixing", np.zeros((len(self.knots), 0)))
 
-    def _curves(self, rises: Floats, rows: Integers | slice) -> tuple[Points, Integers, Points]:
+    def _curves(self, rises: Floats, rows: Integers) -> tuple[Points, Integers, Points]:
         """The rows' centred heights, and their places among all the pieces and within them."""
         pieces = self.pieces[rows] + np.arange(0, rises.size, rises.shape[1])
         fractions = self.fractions[rows]

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -13,8 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from fewpoints.arrays import Floats, Points
 from fewpoints.backends import kernel_basis
 from fewpoints.backends.base import Residuals
-from fewpoints.distributed.partitions import is_dask, load_dask, map_rows
+from fewpoints.distributed.partitions import is_dask, load_dask, map_rows, partitions
+from fewpoints.distributed.tree import summarise
 from fewpoints.kernels import Kernel
+from fewpoints.samples import Selection
+from fewpoints.settings import Settings
+from fewpoints.streaming import Summary
 from fewpoints.workers import Workers
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -68,8 +72,36 @@ def _residuals(
     return np.vstack(basis.residuals(x, at, as_targets and as_targets(y), weights, workers))
 
 
-def checked_features(part: Any) -> Points:
-    return check_array(part, dtype=[np.float64, np.float32], ensure_min_samples=0, input_name="X")
+def summary_of(
+    X: Any,
+    settings: Settings,
+    y: list[Any],
+    weights: list[Any],
+    allows_blanks: bool,
+    rng: np.random.Generator,
+) -> Summary:
+    """Some rows of a Dask frame or array, weighted to stand for all."""
+    parts, is_frame = partitions(X), hasattr(X, "columns")
+    if not (is_frame or allows_blanks):
+        return summarise(settings, each(_checked, parts), y, weights, rng)
+    # Every column counts, even one that looks like an identifier.
+    names = list(map(str, X.columns if is_frame else range(X.shape[-1])))
+    settings = replace(settings, selection=Selection(names))
+    summary = summarise(settings, parts if is_frame else each(_as_table, parts), y, weights, rng)
+    return summary if is_frame else replace(summary, rows=np.column_stack(summary.rows.columns))
+
+
+def _checked(part: Any, finite: bool | str = True) -> Points:
+    return check_array(
+        part, dtype=[np.float64, np.float32], ensure_all_finite=finite, input_name="X"
+    )
+
+
+def _as_table(part: Any) -> Any:
+    """Only a table may be thinned with blanks in it."""
+    import pyarrow
+
+    return pyarrow.table({str(j): column for j, column in enumerate(_checked(part, "allow-nan").T)})
 
 
 def each(function: Callable[..., Any], *parts: list[Any]) -> list[Any]:

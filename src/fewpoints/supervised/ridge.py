@@ -74,15 +74,32 @@ class _KernelRidge(ThinnedEstimator):
         offset = Scales(rows.y).centre * bool(self.fit_intercept)
         rows = replace(rows, y=rows.y - offset, offset=offset)
 
-        self.kernel_, self.alpha_ = self._tune(rows, size, kernel, workers, rng)
-        kernel, self.n_passes_ = self.kernel_, 0
+        is_pooled = self.fit_on == "all" and size < rows.count
+        usual, chosen = self._choose_kernel(kernel, rows.x, None, start=0), None
+        if is_pooled and usual == kernel:  # no bandwidth is sought, so one thinning serves all fits
+            chosen = centres_and_pool(rows, size, kernel, workers, rng)
+        if self.alpha != "auto" and usual == kernel:
+            self.alpha_ = float(self.alpha)
+        else:
+            tuner = RidgeTuner(
+                *(rows, size, usual, workers, rng),
+                alpha=self.alpha,
+                on_coreset=self.fit_on == "coreset",
+                intercept=self.fit_intercept,
+                centres=chosen[0] if chosen else None,
+            )
+            score = tuner.score if tuner.folds else None
+            kernel = self._choose_kernel(kernel, rows.x, score, start=0)
+            self.alpha_ = tuner.alpha_for(kernel)
+
+        self.kernel_, self.n_passes_ = kernel, 0
         solver: RidgeOnCentres | RidgeOnPool
-        if self.fit_on == "coreset" or size >= rows.count:
+        if not is_pooled:
             kept = rows.thinned(size, kernel, "ridge", workers, rng)
             centres, solver = kept.x, RidgeOnCentres(kernel, kept, self.fit_intercept, workers)
             solution = solver.solve(self.alpha_)
         else:
-            centres, pool = centres_and_pool(rows, size, kernel, workers, rng)
+            centres, pool = chosen or centres_and_pool(rows, size, kernel, workers, rng)
             solver = RidgeOnPool(kernel, centres, pool, self.fit_intercept, workers)
             solution, self.n_passes_ = solver.solve_on(rows, self.alpha_)
         self.centres_, self.size_ = centres.copy(), len(centres)
@@ -92,22 +109,6 @@ class _KernelRidge(ThinnedEstimator):
 
     def _outputs(self, points: Points, workers: Workers) -> Floats:
         return self._expansion(points, workers) + self.intercept_
-
-    def _tune(
-        self, rows: Training, size: int, kernel: Kernel, workers: Workers, rng: np.random.Generator
-    ) -> tuple[Kernel, float]:
-        """The bandwidth and penalty of least error on held-out rows, where they are not given."""
-        usual = self._choose_kernel(kernel, rows.x, None, start=0)
-        if self.alpha != "auto" and usual == kernel:
-            return usual, float(self.alpha)
-        tuner = RidgeTuner(
-            *(rows, size, usual, workers, rng),
-            alpha=self.alpha,
-            on_coreset=self.fit_on == "coreset",
-            intercept=self.fit_intercept,
-        )
-        kernel = self._choose_kernel(kernel, rows.x, tuner.score if tuner.folds else None, start=0)
-        return kernel, tuner.alpha_for(kernel)
 
 
 class ThinnedKernelRidge(Regressor, _KernelRidge):

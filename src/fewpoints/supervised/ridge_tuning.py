@@ -33,7 +33,10 @@ class _FoldFit:
 
 
 class RidgeTuner:
-    """Scores kernels on held-out rows, each at its best penalty unless `alpha` is given."""
+    """Scores kernels on held-out rows, each at its best penalty unless `alpha` is given.
+
+    Each fold thins centres of its own, unless `centres` are given.
+    """
 
     def __init__(
         self,
@@ -46,6 +49,7 @@ class RidgeTuner:
         alpha: float | Literal["auto"],
         on_coreset: bool,
         intercept: bool,
+        centres: Points | None,
     ) -> None:
         self._rows, self._size, self._usual_kernel = rows, size, usual_kernel
         self._alpha, self._on_coreset, self._intercept = alpha, on_coreset, intercept
@@ -53,7 +57,7 @@ class RidgeTuner:
         self.folds = folds(rows, max(_POOL_PER_CENTRE * size, _LEAST_TUNING_ROWS), rng)
         self._variances = np.square(Scales(rows.y).scale) if rows.classes is None else 1
         self._seed = rng.integers(2**63)  # every kernel is thinned with the same luck
-        self._centres: dict[int, Points] = {}  # by fold
+        self._centres = {} if centres is None else dict.fromkeys(range(len(self.folds)), centres)
         self._best_alphas: dict[Kernel, float] = {}
         self._step = _FIRST_ALPHA_STEP  # each search starts where the last one ended
 

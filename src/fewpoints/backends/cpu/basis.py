@@ -16,6 +16,7 @@ _VALUES_PER_TASK = 2**22
 _TASKS_AT_ONCE = 256  # whose partial sums are held together
 _STRIP, _PYTHON_STRIP = 12, 256
 _VALUES_PER_PRODUCT = 2**22
+_MOST_LOOPED_OUTPUTS = 16  # with more, a matrix product is quicker than the loop over outputs
 _NO_WAY_BACK = np.empty(0), np.empty((0, 0))  # no weights, so nothing is summed onto the centres
 
 
@@ -31,25 +32,15 @@ class CpuBasis:
 
     def gram(self, points: Points, workers: Workers) -> Floats:
         out = np.empty((len(points), self._size))
-
-        def fill(span: slice) -> None:
-            values = values_for(self._panel, span.stop - span.start, self._size)
-            self._run(loops.fill_from_panel, points[span], values)
-            out[span] = values[:, : self._size]
-
-        workers.map(fill, spans(len(points), max(2**18 // self._size, _STRIP)))
+        self._fill(out, points, workers)
         return out
 
     def evaluate(self, points: Points, coefficients: Floats, workers: Workers) -> Floats:
-        by_output, out = (
-            plain(coefficients.T, self._dtype),
-            np.zeros((len(points), coefficients.shape[1])),
-        )
+        by_output = plain(coefficients.T, self._dtype)
+        out = np.zeros((len(points), coefficients.shape[1]))
 
         def fill(span: slice) -> None:
-            self._run(
-                loops.apply_basis, points[span], self._strip(), by_output, out[span], *_NO_WAY_BACK
-            )
+            self._apply(points[span], by_output, out[span], *_NO_WAY_BACK)
 
         workers.map(fill, self._tasks(points), "Predicting")
         return out
@@ -59,8 +50,9 @@ class CpuBasis:
     ) -> Floats:
         total = np.zeros((self._size + 1 + targets.shape[1],) * 2)
         for span in spans(len(points), max(_VALUES_PER_PRODUCT // self._size, 2048)):
-            values = self.gram(points[span], workers)
-            rows = np.hstack([values, np.ones((len(values), 1)), targets[span]])
+            rows = np.empty((span.stop - span.start, len(total)))
+            self._fill(rows[:, : self._size], points[span], workers)
+            rows[:, self._size], rows[:, self._size + 1 :] = 1, targets[span]
             rows *= np.sqrt(weights[span, None])
             total += rows.T @ rows
         return total
@@ -80,7 +72,7 @@ class CpuBasis:
             errors -= 0 if targets is None else targets[span]
             w = np.ones(len(errors)) if weights is None else plain(weights[span], float)
             sums = np.zeros(by_output.shape)
-            self._run(loops.apply_basis, points[span], self._strip(), by_output, errors, w, sums)
+            self._apply(points[span], by_output, errors, w, sums)
             weighted = errors * w[:, None]
             return np.vstack([sums.T, weighted.sum(axis=0), (weighted * errors).sum(axis=0)])
 
@@ -89,6 +81,29 @@ class CpuBasis:
             axis=0,
         )
         return Residuals(total[:-1], total[-1])
+
+    def _apply(
+        self, points: Points, by_output: Points, out: Floats, weights: Floats, sums: Floats
+    ) -> None:
+        """Add K c to `out`. Given weights, add K' W out to `sums` too."""
+        if len(by_output) <= _MOST_LOOPED_OUTPUTS:
+            self._run(loops.apply_basis, points, self._strip(), by_output, out, weights, sums)
+            return
+        values = self._values(points)
+        out += values @ by_output.T
+        if len(weights):
+            sums += (out * weights[:, None]).astype(self._dtype).T @ values
+
+    def _fill(self, out: Floats, points: Points, workers: Workers) -> None:
+        def fill(span: slice) -> None:
+            out[span] = self._values(points[span])
+
+        workers.map(fill, spans(len(points), max(2**18 // self._size, _STRIP)))
+
+    def _values(self, points: Points) -> Points:
+        values = values_for(self._panel, len(points), self._size)
+        self._run(loops.fill_from_panel, points, values)
+        return values[:, : self._size]
 
     def _tasks(self, points: Points) -> list[slice]:
         return spans(len(points), min(max(_VALUES_PER_TASK // self._size, _STRIP), 2**14))
