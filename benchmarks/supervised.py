@@ -5,24 +5,33 @@ squared error of the standardised target, or the misclassification rate.
 """
 
 import os
+import time
 import tracemalloc
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
+import boosting
 import numpy as np
 import pandas as pd
 from harness import Table, main, race, timed
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from tables import TABLES
 
 import fewpoints as fp
+from fewpoints.supervised.base import ThinnedEstimator
+from fewpoints.supervised.learning import Learner
+from fewpoints.supervised.training import Training
+from fewpoints.workers import Workers
 
 SEEDS = 5
+RANDOM_DRAW = Learner.draw
 
 
 @dataclass
@@ -111,30 +120,46 @@ def same_settings():
     return [table]
 
 
-def untuned():
-    """Size 512, beside a 3-fold search over 4 bandwidths and 3 penalties of Nystroem + Ridge."""
-    table = Table(
-        "Data", "fewpoints", "Grid search", "Error ratio", "Speed-up", "Default size", "Boosting"
-    )
-    for p in [*tables(), susy_like(25_000)]:
-        grid = {
-            "nystroem__gamma": np.array([0.03, 0.12, 0.5, 2]) / p.x.shape[1],
-            "ridge__alpha": [1e-4, 1e-2, 1],
-        }
-        boosting = (
-            HistGradientBoostingClassifier if p.has_classes else HistGradientBoostingRegressor
-        )
-        loss = get_scorer("neg_mean_squared_error")
-        ours, peer, default, trees = p.race(
-            lambda s, p=p: p.ridge(512, random_state=s),
-            lambda s, g=grid, loss=loss: GridSearchCV(
-                nystroem(512, 1, 1, s), g, scoring=loss, cv=3
-            ),
-            lambda s, p=p: p.ridge(random_state=s),
-            lambda s, kind=boosting: kind(random_state=s),
-        )
-        table.add(p.name, ours, peer, *ours.against(peer), default, trees)
+def balanced_draw(learner, parameters, n_centres, rng):
+    """A batch that is halved from four times as many rows, in the space as it then is."""
+    centres, batch = RANDOM_DRAW(learner, parameters, n_centres, rng)
+    rows = rng.choice(len(learner.y), min(4 * len(batch), len(learner.y)), replace=False)
+    points = learner._curves(learner._rises(parameters), rows)[0]
+    points[:, learner.mixed] += points @ learner._mixing(parameters)
+    candidates = Training(points, learner.y[rows], None, None)
+    kept = candidates.halved(len(batch), fp.Laplace(1), Workers(1), rng)
+    return centres, rng.permutation(rows[kept.places])
+
+
+def random_subset(rows, size, *arguments):
+    return rows.take(arguments[-1].choice(len(rows), min(size, len(rows)), replace=False))
+
+
+def what_thinning_adds():
+    """The untuned ridge's error with one choice made the other way, over its own. One thread."""
+    changes = {
+        "Balanced batches": (Learner, "draw", balanced_draw),
+        "Random centres": (Training, "thinned", random_subset),
+        "Random pool": (Training, "halved", random_subset),
+    }
+    table = Table("Table", "Size", "Error (passes)", *changes)
+    for name, size in [("housing", 256), ("housing", None), ("kin40k", 256), ("magic", 256)]:
+        task, results = TABLES[name](), []
+        for change in [None, *changes.values()]:
+            with mock.patch.object(*change) if change else nullcontext():
+                results.append(np.mean([untuned(task, size, seed) for seed in range(3)], axis=0))
+        (own, passes), *others = results
+        cells = (f"{error / own:.3f} ({passes:.1f})" for error, passes in others)
+        table.add(name, size or "default", f"{own:.4f} ({passes:.1f})", *cells)
     return [table]
+
+
+def untuned(task, size, seed):
+    x, y, fresh, truth = task.split(seed)
+    kind = fp.ThinnedKernelRidgeClassifier if task.has_classes else fp.ThinnedKernelRidge
+    model = kind(size, random_state=seed, n_jobs=1).fit(x, y)
+    predicted = model.predict_proba(fresh)[:, 1] if task.has_classes else model.predict(fresh)
+    return boosting.error(predicted, truth), model.n_passes_
 
 
 class OnSubset:
@@ -163,8 +188,9 @@ def ridge_models(bandwidths):
     return [fp.ThinnedKernelRidge(10**6, fp.Gaussian(h), a) for h in bandwidths for a in alphas]
 
 
+@mock.patch.object(ThinnedEstimator, "_learns_a_space", lambda _: False)
 def coreset_fit():
-    """Tuned fits with sqrt(n) centres: a random subset, the coreset alone, and all rows."""
+    """Tuned Gaussian fits with sqrt(n) centres: a random subset, the coreset alone, and all rows."""
     table, closed = Table("Data", "Random subset", "Coreset", "All rows", "Gap closed"), []
     for p in tables():
         widths = np.sqrt(p.x.shape[1] * 2.0 ** np.arange(-3, 7))
@@ -228,22 +254,33 @@ def prediction():
 
 
 def four_million():
-    """4,000,000 x 18 SUSY-shaped rows and 2,048 centres."""
-    table, p = (
-        Table("Settings", "Time", "Passes", "Extra memory", "Test error"),
-        susy_like(4_100_000),
-    )
-    for name, settings in [("Given", (fp.Gaussian(18**0.5), 1)), ("Tuned", ())]:
+    """4,000,000 x 18 SUSY-shaped rows. Memory is the peak of what NumPy holds, above the data."""
+    table = Table("Model", "Time", "CPU time", "Extra memory", "Test error", "Log loss")
+    p = susy_like(4_100_000)
+    fresh, truth = p.x[: 10**5], p.y[: 10**5]
+    for name, model in [
+        ("Untuned", p.ridge(random_state=0)),
+        ("Given kernel", p.ridge(2048, fp.Gaussian(18**0.5), 1, random_state=0)),
+        ("Boosting", HistGradientBoostingClassifier(random_state=0)),
+    ]:
         tracemalloc.start()
-        model, seconds = timed(
-            p.ridge(2048, *settings, random_state=0).fit, p.x[10**5 :], p.y[10**5 :]
-        )
-        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        started = time.process_time()
+        seconds = timed(model.fit, p.x[10**5 :], p.y[10**5 :])[1]
+        cpu, peak = time.process_time() - started, tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        error = p.error(model, p.x[: 10**5], p.y[: 10**5])
-        table.add(name, f"{seconds:.1f} s", model.n_passes_, f"{peak:.0f} MB", f"{error:.4f}")
+        errors = (
+            p.error(model, fresh, truth),
+            boosting.error(model.predict_proba(fresh)[:, 1], truth > 0),
+        )
+        table.add(
+            name,
+            f"{seconds:.1f} s",
+            f"{cpu:.1f} s",
+            f"{peak:.0f} MB",
+            *(f"{e:.4f}" for e in errors),
+        )
     return [table]
 
 
 if __name__ == "__main__":
-    main(same_settings, untuned, coreset_fit, ablation, prediction, four_million)
+    main(same_settings, what_thinning_adds, coreset_fit, ablation, prediction, four_million)

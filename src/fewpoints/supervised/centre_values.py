@@ -34,11 +34,9 @@ class CentreValues:
     ) -> None:
         self._centres, pool = centres_and_pool(rows, size, usual_kernel, workers, rng)
         self._pool, self._held_out, self._workers = pool.without(held_out), held_out, workers
-        self._mean, self._weight = (
-            np.average(rows.y, axis=0, weights=rows.weights),
-            rows.mean_weight,
-        )
-        self._unit = rows.y.var(axis=0) + 1e-300 if rows.classes is None else 1
+        self._mean = np.average(rows.y, axis=0, weights=rows.weights)
+        self._weight = rows.mean_weight
+        self._unit = np.square(rows.units)
         self._step = _FIRST_PULL_STEP
         self._fits: dict[Kernel, tuple[Floats, Floats]] = {}
 

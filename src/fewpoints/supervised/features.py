@@ -17,10 +17,11 @@ from fewpoints.samples import as_rows
 from fewpoints.samples.columns import Column, Labels, array_column
 from fewpoints.samples.frames import is_frame
 
-_MOST_INDICATORS = 64  # for one column; with more labels it also gets their mean targets
+_MOST_INDICATORS = 64  # for one column; with more labels it gets their mean targets instead,
+_INDICATORS_BESIDE_MEANS = 12  # and indicators for only the commonest
 _LEAST_ROWS_PER_INDICATOR = 2
 _MEAN_FOLDS = 5
-_MEAN_PRIOR_ROWS = 3  # of the overall mean, added to each label's
+_LEAST_SIGNAL = 0.01  # the share of the targets' variance that labels are assumed to explain
 _ROWS_FOR_FILLS = 1024
 _TRUTH = {"False": 0.0, "True": 1.0, "": np.nan}
 _DAY = 86_400
@@ -70,12 +71,11 @@ class Category:
     @classmethod
     def fit(cls, cells: Cells, column: int, y: Floats, weights: Floats) -> Self:
         codes, labels = cells.values[:, column].astype(np.int64), cells.labels[column]
-        counts = np.bincount(codes)[:_MOST_INDICATORS]
+        has_means = len(labels) > _MOST_INDICATORS
+        counts = np.bincount(codes)[: _INDICATORS_BESIDE_MEANS if has_means else None]
         counts = counts[: 1 + np.flatnonzero(counts >= _LEAST_ROWS_PER_INDICATOR).max(initial=0)]
-        y = y if len(labels) > _MOST_INDICATORS else y[:, :0]
-        return cls(
-            column, labels, counts / (counts.sum() or 1), _means(codes, len(labels), y, weights)
-        )
+        means = _means(codes, len(labels), y if has_means else y[:, :0], weights)
+        return cls(column, labels, counts / (counts.sum() or 1), means)
 
     def indicators(self, codes: Floats) -> Floats:
         is_common = codes[:, None] < len(self.shares)
@@ -201,10 +201,15 @@ def _numbers(
 
 
 def _means(codes: Integers, n_labels: int, y: Floats, weights: Floats) -> Floats:
-    sums = np.zeros((n_labels + 1, y.shape[1]))
+    """Each label's mean, shrunk toward 0 by as much as it may be noise. The variance of y is 1."""
+    weights = weights / (np.average(weights, weights=weights) if weights.any() else 1)
+    sums, totals = np.zeros((n_labels + 1, y.shape[1])), np.bincount(codes, weights, n_labels + 1)
     np.add.at(sums, codes, weights[:, None] * y)
-    totals = np.bincount(codes, weights, n_labels + 1) + _MEAN_PRIOR_ROWS * (weights.mean() or 1)
-    return sums / totals[:, None]
+    # Products of different rows with one label estimate the variance between labels.
+    products = np.square(sums).sum(axis=0) - weights**2 @ y**2
+    pairs = max(totals @ totals - weights @ weights, n_labels)
+    signal = np.clip(products / pairs, _LEAST_SIGNAL, 1 - _LEAST_SIGNAL)
+    return sums / (totals[:, None] + (1 - signal) / signal)
 
 
 def _calendar(seconds: Floats) -> Floats:

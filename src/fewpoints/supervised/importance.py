@@ -22,7 +22,7 @@ def importances(
     count = min(max(_PREDICTIONS // width, _LEAST_ROWS), _MOST_ROWS, 2 * len(table))
     rows = table.x[resampled_rows(table.row_weights, count)]
     others, before = rng.permutation(rows), predict(rows)
-    unit = np.ptp(before, axis=0) + 1e-300 if table.classes is None else 1
+    unit = table.units
     changes = np.empty(width)
     for column in range(width):
         after = predict(np.where(sources == column, others, rows))

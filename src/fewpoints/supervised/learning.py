@@ -13,6 +13,7 @@ from fewpoints.supervised.space import SoftLaplace, Space
 from fewpoints.supervised.training import Training
 
 _KNOTS = 32  # enough for one at every hour of the day
+_INDICATOR_RISE = 1.4
 _STRAIGHT = 0.97  # a feature that agrees this well with its normal scores starts as it is
 _LEAST_CENTRES, _MOST_CENTRES, _BATCH_PER_CENTRE = 64, 256, 8
 _NARROWING = 0.15  # more centres suit a narrower kernel, by this power of their number
@@ -106,9 +107,11 @@ class Learner:
             places = np.interp(column, own, np.arange(len(own)))
             pieces[j] = np.minimum(places, _KNOTS - 2)
             fractions[j] = places - pieces[j]
-        rises /= math.sqrt(2 * max(rises.any(axis=1).sum(), 1))  # so rows are about 1 apart
         weights = weights / weights.mean()
-        return cls(knots, rises, pieces.T.copy(), fractions.T.copy(), y, weights, np.arange(0))
+        self = cls(knots, rises, pieces.T.copy(), fractions.T.copy(), y, weights, np.arange(0))
+        variance = self._variances(self.first_parameters()).sum()
+        self.first_rises /= math.sqrt(2 * max(variance, 0.1))  # so that rows are about 1 apart
+        return self
 
     def first_parameters(self) -> Parameters:
         d = len(self.knots)
@@ -197,8 +200,8 @@ class Learner:
 def _first_curve(ascending: Floats) -> tuple[Floats, Floats]:
     """Knots, closer in rank toward the ends, and heights that leave no skew or heavy tail."""
     n, knots = len(ascending), np.unique(ascending)
-    if len(knots) <= 2:  # a rare indicator would be huge if it were standardised
-        return knots, 2.0 * np.arange(len(knots))
+    if len(knots) <= 3:  # such as an indicator, which would be huge if rare and standardised
+        return knots, _INDICATOR_RISE * (knots - knots[0]) / (np.ptp(knots) or 1)
     if len(knots) > _KNOTS:
         even = np.linspace(0, 1, _KNOTS)
         levels = even / 4 + 3 / 8 * (1 - np.cos(np.pi * even))

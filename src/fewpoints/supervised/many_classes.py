@@ -21,7 +21,7 @@ def thin_many_classes(
     points, weights = problem.points, problem.sample_weight
     weights = np.ones(len(points)) if weights is None else weights
     shares = np.array([weights[rows].sum() for rows in problem.strata]) / weights.sum()
-    sizes, chosen = apportion(size, shares), []
+    sizes, chosen = apportion(size, shares, np.ones(len(shares), np.int64)), []
     matrix = kernel_matrix(problem.split_kernel, points, workers)
     for rows, count in zip(problem.strata, sizes.tolist(), strict=True):
         if count > _MOST_HERDED:

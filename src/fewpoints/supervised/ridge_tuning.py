@@ -8,7 +8,6 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Points, scattered_rows
 from fewpoints.kernels import Kernel
-from fewpoints.kernels.scales import Scales
 from fewpoints.supervised.solvers import RidgeOnCentres, RidgeOnPool
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.validation import descend, folds, squared_error
@@ -55,7 +54,7 @@ class RidgeTuner:
         self._alpha, self._on_coreset, self._intercept = alpha, on_coreset, intercept
         self._workers = workers
         self.folds = folds(rows, max(_POOL_PER_CENTRE * size, _LEAST_TUNING_ROWS), rng)
-        self._variances = np.square(Scales(rows.y).scale) if rows.classes is None else 1
+        self._variances = np.square(rows.units)
         self._seed = rng.integers(2**63)  # every kernel is thinned with the same luck
         self._centres = {} if centres is None else dict.fromkeys(range(len(self.folds)), centres)
         self._best_alphas: dict[Kernel, float] = {}

@@ -44,7 +44,8 @@ class _Smoother:
     @classmethod
     def in_float32(cls, kernel: Kernel, kept: Training) -> Self:
         """Twice as quick, and precise enough in a learned space, where no row lies far out."""
-        offset, scale = kept.y.mean(axis=0), np.ptp(kept.y, axis=0) + 1e-300
+        offset, scale = np.median(kept.y, axis=0), np.ptp(kept.y, axis=0)
+        scale[scale == 0] = 1
         exact = cls.of(kernel, replace(kept, y=(kept.y - offset) / scale))
         return replace(exact, sums=replace(exact.sums, exact=False), offset=offset, scale=scale)
 
@@ -133,7 +134,7 @@ class _NadarayaWatson(ThinnedEstimator):
             return rows.thinned(size, kernel, "smoothing", workers, np.random.default_rng(seed))
 
         splits = folds(rows, max(_TUNING_ROWS_PER_CENTRE * size, _LEAST_TUNING_ROWS), rng)
-        unit = np.square(Scales(rows.y).scale) if rows.classes is None else 1
+        unit = np.square(rows.units)
 
         def score(kernel: Kernel) -> float:
             errors = [

@@ -10,6 +10,7 @@ from fewpoints.arrays import Floats, Integers, Points, take_rows
 from fewpoints.backends import kernel_basis
 from fewpoints.backends.base import Residuals
 from fewpoints.kernels import Kernel
+from fewpoints.kernels.scales import Scales
 from fewpoints.settings import Loss, Settings
 from fewpoints.supervised.many_classes import thin_many_classes
 from fewpoints.supervised.partitioned import Partitions
@@ -44,6 +45,11 @@ class Training:
     def places(self) -> Integers:
         return np.arange(len(self)) if self.origins is None else self.origins
 
+    @property
+    def units(self) -> Floats | float:
+        """The scale of each output, in which their errors count alike."""
+        return Scales(self.y).scale if self.classes is None else 1.0
+
     def find(self, others: Self) -> tuple[Integers, Integers]:
         """The rows that two sets share, as numbered here and among the others."""
         return np.intersect1d(self.places, others.places, True, return_indices=True)[1:]
@@ -53,10 +59,8 @@ class Training:
 
     def sketch(self, most: int) -> Floats:
         """The targets in at most so many centred columns, of variance 1 on average."""
-        y = self.y - np.average(self.y, axis=0, weights=self.weights)
-        if self.classes is None:
-            y /= np.abs(y).max(axis=0) + 1e-300  # so that squares cannot overflow
-            y /= y.std(axis=0) + 1e-300
+        y = (self.y - self.y[0]) / self.units  # a constant leaves no rounding error
+        y -= np.average(y, axis=0, weights=self.weights)
         if y.shape[1] > most:  # random directions keep squared errors in proportion
             y = y @ np.random.default_rng(0).normal(size=(y.shape[1], most))
         return y / (y.std() or 1)
