@@ -126,7 +126,7 @@ class Features:
         out, place = self.with_means(cells), cells.shape[1]
         for category in self._with_means:
             codes = cells[:, category.column].astype(np.int64)
-            folds = rng.integers(_MEAN_FOLDS, size=len(cells))
+            folds = rng.permutation(len(cells)) % _MEAN_FOLDS
             for inside in (folds == fold for fold in range(_MEAN_FOLDS)):
                 means = _means(codes, len(category.labels), y, weights * ~inside)
                 out[inside, place : place + y.shape[1]] = means[codes[inside]]
