@@ -188,9 +188,9 @@ def ridge_models(bandwidths):
     return [fp.ThinnedKernelRidge(10**6, fp.Gaussian(h), a) for h in bandwidths for a in alphas]
 
 
-@mock.patch.object(ThinnedEstimator, "_learns_a_space", lambda _: False)
+@mock.patch.object(ThinnedEstimator, "_learns_a_space", mock.Mock(return_value=False))
 def coreset_fit():
-    """Tuned Gaussian fits with sqrt(n) centres: a random subset, the coreset alone, and all rows."""
+    """Gaussian fits with sqrt(n) centres: a random subset, the coreset alone, and all rows."""
     table, closed = Table("Data", "Random subset", "Coreset", "All rows", "Gap closed"), []
     for p in tables():
         widths = np.sqrt(p.x.shape[1] * 2.0 ** np.arange(-3, 7))
@@ -268,17 +268,9 @@ def four_million():
         seconds = timed(model.fit, p.x[10**5 :], p.y[10**5 :])[1]
         cpu, peak = time.process_time() - started, tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        errors = (
-            p.error(model, fresh, truth),
-            boosting.error(model.predict_proba(fresh)[:, 1], truth > 0),
-        )
-        table.add(
-            name,
-            f"{seconds:.1f} s",
-            f"{cpu:.1f} s",
-            f"{peak:.0f} MB",
-            *(f"{e:.4f}" for e in errors),
-        )
+        loss = boosting.error(model.predict_proba(fresh)[:, 1], truth > 0)
+        costs = f"{seconds:.1f} s", f"{cpu:.1f} s", f"{peak:.0f} MB"
+        table.add(name, *costs, f"{p.error(model, fresh, truth):.4f}", f"{loss:.4f}")
     return [table]
 
 

@@ -1,20 +1,17 @@
 """Learning a `Space`, by Adam steps on the cross-validated error of small kernel fits."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
-from fewpoints.normal import normal_scores
+from fewpoints.supervised.curves import MOST_KNOTS, PIECES, first_curve
 from fewpoints.supervised.features import Features
 from fewpoints.supervised.objective import cross_validation
 from fewpoints.supervised.space import SoftLaplace, Space
 from fewpoints.supervised.training import Training
 
-_KNOTS = 32  # enough for one at every hour of the day
-_INDICATOR_RISE = 1.4
-_STRAIGHT = 0.97  # a feature that agrees this well with its normal scores starts as it is
 _LEAST_CENTRES, _MOST_CENTRES, _BATCH_PER_CENTRE = 64, 256, 8
 _NARROWING = 0.15  # more centres suit a narrower kernel, by this power of their number
 _LEAST_ROWS = 30  # fewer say nothing of the space
@@ -36,7 +33,7 @@ _MOMENTUM, _MEMORY = 0.8, 0.95
 # A curve's log slopes are a sum of slow waves, which many rows inform, and a term for each piece.
 _WAVES = np.arange(1, 5)[:, None]
 _SHAPES = 0.7 * np.vstack(
-    [np.cos(np.pi * _WAVES * np.linspace(0, 1, _KNOTS - 1)) / np.sqrt(_WAVES), np.eye(_KNOTS - 1)]
+    [np.cos(np.pi * _WAVES * np.linspace(0, 1, PIECES)) / np.sqrt(_WAVES), np.eye(PIECES)]
 )
 
 Parameters = dict[str, Floats]
@@ -85,30 +82,33 @@ def optimise(
 
 @dataclass
 class Learner:
-    """Rows, by where they lie between each feature's knots."""
+    """Rows, by where they lie among the pieces of each feature's curve."""
 
     knots: Floats
+    places: Floats  # of the knots, counted in pieces
     first_rises: Floats  # features x pieces
     pieces: Points
     fractions: Points
     y: Floats
     weights: Floats
-    mixed: Integers  # the features whose coordinates take in the others
+    # The features whose coordinates take in the others.
+    mixed: Integers = field(default_factory=lambda: np.arange(0))
 
     @classmethod
     def of(cls, features: Points, y: Floats, weights: Floats) -> "Learner":
         n, d = features.shape
-        knots, rises = np.empty((d, _KNOTS)), np.zeros((d, _KNOTS - 1))
+        (knots, places), rises = np.empty((2, d, MOST_KNOTS)), np.zeros((d, PIECES))
         pieces, fractions = np.empty((d, n), np.uint8), np.empty((d, n), np.float32)
         for j, column in enumerate(features.T):
-            own, heights = _first_curve(np.sort(column).astype(np.float64))
-            knots[j], knots[j, : len(own)] = own[-1], own
-            rises[j, : len(own) - 1] = np.diff(heights)
-            places = np.interp(column, own, np.arange(len(own)))
-            pieces[j] = np.minimum(places, _KNOTS - 2)
-            fractions[j] = places - pieces[j]
+            curve = first_curve(np.sort(column).astype(np.float64))
+            padded = np.minimum(np.arange(MOST_KNOTS), len(curve.knots) - 1)
+            knots[j], places[j] = curve.knots[padded], curve.places[padded]
+            rises[j, : len(curve.rises)] = curve.rises
+            own = np.interp(column, curve.knots, curve.places)
+            pieces[j] = np.minimum(own, PIECES - 1)
+            fractions[j] = own - pieces[j]
         weights = weights / weights.mean()
-        self = cls(knots, rises, pieces.T.copy(), fractions.T.copy(), y, weights, np.arange(0))
+        self = cls(knots, places, rises, pieces.T.copy(), fractions.T.copy(), y, weights)
         variance = self._variances(self.first_parameters()).sum()
         self.first_rises /= math.sqrt(2 * max(variance, 0.1))  # so that rows are about 1 apart
         return self
@@ -171,11 +171,12 @@ class Learner:
     def space(self, parameters: Parameters) -> Space:
         rises, mixing = self._rises(parameters), self._mixing(parameters).copy()
         mixing[self.mixed, np.arange(len(self.mixed))] += 1
-        heights = np.pad(rises, ((0, 0), (1, 0))).cumsum(axis=1)
+        ends = np.pad(rises, ((0, 0), (1, 0))).cumsum(axis=1)
+        pairs = zip(self.places, ends - ends[:, PIECES // 2, None], strict=True)
+        heights = np.array([np.interp(places, np.arange(PIECES + 1), own) for places, own in pairs])
         variances = self._variances(parameters)
         ascending = np.argsort(variances, kind="stable")
         matter = ascending[variances[ascending].cumsum() >= _NEGLIGIBLE * variances.sum()]
-        heights -= heights.mean(axis=1, keepdims=True)
         return Space(self.knots, heights, mixing, np.setdiff1d(matter, self.mixed))
 
     def _variances(self, parameters: Parameters) -> Floats:
@@ -195,23 +196,6 @@ class Learner:
         starts, rises = (a.astype(fractions.dtype) for a in (rises.cumsum(axis=1) - rises, rises))
         curves = starts.take(pieces) + fractions * rises.take(pieces)
         return curves - curves.mean(axis=0), pieces, fractions
-
-
-def _first_curve(ascending: Floats) -> tuple[Floats, Floats]:
-    """Knots, closer in rank toward the ends, and heights that leave no skew or heavy tail."""
-    n, knots = len(ascending), np.unique(ascending)
-    if len(knots) <= 3:  # such as an indicator, which would be huge if rare and standardised
-        return knots, _INDICATOR_RISE * (knots - knots[0]) / (np.ptp(knots) or 1)
-    if len(knots) > _KNOTS:
-        even = np.linspace(0, 1, _KNOTS)
-        levels = even / 4 + 3 / 8 * (1 - np.cos(np.pi * even))
-        knots = np.unique(ascending[np.round(levels * (n - 1)).astype(np.int64)])
-    ranks = sum(np.searchsorted(ascending, knots, side) for side in ("left", "right")) / (2 * n)
-    bent, straight = normal_scores(0.02 + 0.96 * ranks), (knots - knots[0]) / np.ptp(knots)
-    by_row = [np.interp(ascending, knots, heights) for heights in (bent, straight)]
-    if np.corrcoef(by_row)[0, 1] > _STRAIGHT:
-        return knots, straight / max(by_row[1].std(), 0.1)
-    return knots, bent / max(by_row[0].std(), 0.1 * np.ptp(bent))
 
 
 class _Adam:

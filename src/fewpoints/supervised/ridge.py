@@ -12,18 +12,12 @@ from fewpoints.kernels import Kernel, KernelLike
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
 from fewpoints.samples import as_positive
-from fewpoints.supervised.base import (
-    Classifier,
-    RandomState,
-    Regressor,
-    Size,
-    ThinnedEstimator,
-    stored_without,
-)
+from fewpoints.supervised.base import RandomState, Size, ThinnedEstimator
 from fewpoints.supervised.expansion import Expansion
 from fewpoints.supervised.partitioned import by_partition, each
 from fewpoints.supervised.ridge_tuning import RidgeTuner, centres_and_pool
 from fewpoints.supervised.solvers import RidgeOnCentres, RidgeOnPool
+from fewpoints.supervised.tasks import Classifier, Regressor, stored_without
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.uncertainty import Link
 from fewpoints.workers import Workers

@@ -113,4 +113,5 @@ def centres_and_pool(
     sample = rows.with_few_targets().sampled(8 * most, rng)
     pool = sample.halved(most, kernel, workers, rng).with_total(rows.total)
     centres = pool.thinned(size, kernel, "ridge", workers, rng)
-    return centres.x, replace(pool, y=rows.y[rows.find(pool)[0]])
+    own, theirs = rows.find(pool)
+    return centres.x, replace(pool, y=rows.y[own[np.argsort(theirs)]])

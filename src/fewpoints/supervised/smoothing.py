@@ -11,10 +11,11 @@ from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.kernels import Gaussian, Kernel, KernelLike
 from fewpoints.kernels.bandwidth import BandwidthKernel
 from fewpoints.kernels.scales import Scales
-from fewpoints.supervised.base import Classifier, RandomState, Regressor, Size, ThinnedEstimator
+from fewpoints.supervised.base import RandomState, Size, ThinnedEstimator
 from fewpoints.supervised.centre_values import CentreValues
 from fewpoints.supervised.expansion import Expansion
 from fewpoints.supervised.partitioned import by_partition
+from fewpoints.supervised.tasks import Classifier, Regressor
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.uncertainty import Link
 from fewpoints.supervised.validation import folds, squared_error
