@@ -1,3 +1,5 @@
+import pickle
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -53,6 +55,13 @@ def test_another_form_of_the_table_gets_the_same_answers(model, convert):
 def test_an_unseen_label_is_about_the_average_one(model):
     unseen = model.predict(FRESH.assign(region="mars")).mean()
     assert unseen == pytest.approx(TRUTH.mean(), abs=0.4)  # the labels' own means span 4
+
+
+def test_a_model_holds_no_label_that_occurs_once(model):
+    assert b"isles" in pickle.dumps(model)
+    assert b"note 0" not in pickle.dumps(model)
+    alone = fp.ThinnedKernelRidge(random_state=0).fit(X[["note"]][:50], Y[:50])
+    np.testing.assert_allclose(alone.predict(FRESH[["note"]]), Y[:50].mean())
 
 
 def test_a_first_blank_takes_the_median():

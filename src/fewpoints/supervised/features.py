@@ -19,7 +19,6 @@ from fewpoints.samples.frames import is_frame
 
 _MOST_INDICATORS = 64  # for one column; with more labels it gets their mean targets instead,
 _INDICATORS_BESIDE_MEANS = 12  # and indicators for only the commonest
-_LEAST_ROWS_PER_INDICATOR = 2
 _MEAN_FOLDS = 5
 _LEAST_SIGNAL = 0.01  # the share of the targets' variance that labels are assumed to explain
 _ROWS_FOR_FILLS = 1024
@@ -66,14 +65,13 @@ class Category:
     column: int
     labels: list[str]
     shares: Floats  # of the labels that have indicators
-    means: Floats  # labels and one for the unseen x targets; of no width if the labels are few
+    means: Floats  # labels, then the unseen, x targets; of no width if the labels are few
 
     @classmethod
     def fit(cls, cells: Cells, column: int, y: Floats, weights: Floats) -> Self:
         codes, labels = cells.values[:, column].astype(np.int64), cells.labels[column]
         has_means = len(labels) > _MOST_INDICATORS
-        counts = np.bincount(codes)[: _INDICATORS_BESIDE_MEANS if has_means else None]
-        counts = counts[: 1 + np.flatnonzero(counts >= _LEAST_ROWS_PER_INDICATOR).max(initial=0)]
+        counts = np.bincount(codes)[: _INDICATORS_BESIDE_MEANS if has_means else len(labels)]
         means = _means(codes, len(labels), y if has_means else y[:, :0], weights)
         return cls(column, labels, counts / (counts.sum() or 1), means)
 
@@ -185,9 +183,11 @@ def _is_category(column: Column) -> bool:
 
 
 def _commonest(column: Column) -> list[str]:
+    """Labels that occur once teach nothing, and may be private, so they count as unseen."""
     spellings, places = column.as_labels().distinct
     counts = np.bincount(places)
-    return [spellings[place] for place in np.argsort(-counts, kind="stable") if counts[place]]
+    common = [spellings[place] for place in np.argsort(-counts, kind="stable") if counts[place] > 1]
+    return common or [""]  # so that the column has a feature
 
 
 def _numbers(

@@ -1,6 +1,6 @@
 """Choosing a ridge fit's centres, and judging kernels and penalties on held-out rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -111,7 +111,8 @@ def centres_and_pool(
     """A coreset, and a larger summary of the loss that includes it."""
     most = max(_POOL_PER_CENTRE * size, _LEAST_POOL)
     sample = rows.with_few_targets().sampled(8 * most, rng)
-    pool = sample.halved(most, kernel, workers, rng).with_total(rows.total)
-    centres = pool.thinned(size, kernel, "ridge", workers, rng)
-    own, theirs = rows.find(pool)
-    return centres.x, replace(pool, y=rows.y[own[np.argsort(theirs)]])
+    halved = sample.halved(most, kernel, workers, rng).with_total(rows.total)
+    own, theirs = rows.find(halved)
+    pool = rows.take(own, halved.row_weights[theirs])  # with all its targets again
+    candidates = halved if rows.classes is None else pool  # so that every class has a centre
+    return candidates.thinned(size, kernel, "ridge", workers, rng).x, pool
