@@ -27,8 +27,11 @@ _MODULES = {
     "streaming.stream": "Stream",
     "streaming.summary": "Summary",
     "supervised.expansion": "Expansion",
+    "supervised.features": "Category Features",
     "supervised.ridge": "ThinnedKernelRidge ThinnedKernelRidgeClassifier",
     "supervised.smoothing": "ThinnedNadarayaWatson ThinnedNadarayaWatsonClassifier _Smoother",
+    "supervised.space": "SoftLaplace Space",
+    "supervised.uncertainty": "Link Spread",
 }
 HOMES = {
     name: f"fewpoints.{module}" for module, names in _MODULES.items() for name in names.split()

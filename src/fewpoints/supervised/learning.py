@@ -11,12 +11,14 @@ from fewpoints.supervised.features import Features
 from fewpoints.supervised.objective import cross_validation
 from fewpoints.supervised.space import SoftLaplace, Space
 from fewpoints.supervised.training import Training
+from fewpoints.workers import SERIAL_BLAS
 
+# Each step fits as many centres as the model will have, within these bounds; its cost is cubic.
 _LEAST_CENTRES, _MOST_CENTRES, _BATCH_PER_CENTRE = 64, 256, 8
 _NARROWING = 0.15  # more centres suit a narrower kernel, by this power of their number
 _LEAST_ROWS = 30  # fewer say nothing of the space
-_MOST_ROWS, _MOST_VALUES, _MOST_OUTPUTS = 2**17, 2**24, 16
-_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 1000, 4096
+_MOST_ROWS, _MOST_VALUES, _MOST_OUTPUTS = 2**17, 2**24, 16  # to learn from, which bounds memory
+_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 1000, 4096  # 1,000 set an interval's coverage to 1%
 _STEPS_PER_ROOT_ROW, _LEAST_STEPS, _MOST_STEPS = 0.8, 30, 250
 _UNMIXED_STEPS = 0.1  # this share comes first, and shows which features matter most
 _MOST_MIXED = 32  # coordinates, those of the leading features; any feature may join them
@@ -60,7 +62,8 @@ def learn_from(
         n_steps = int(np.clip(_STEPS_PER_ROOT_ROW * len(rows) ** 0.5, _LEAST_STEPS, _MOST_STEPS))
     learner = Learner.of(features.expand(rows.x), rows.y, rows.row_weights)
     n_centres = min(max(size, _LEAST_CENTRES), _MOST_CENTRES)
-    parameters = optimise(learner, n_steps, n_centres, rng)
+    with SERIAL_BLAS:  # the products are small, and NumPy's threads would fight with SciPy's
+        parameters = optimise(learner, n_steps, n_centres, rng)
     bandwidth, softness = (n_centres / size) ** _NARROWING, math.exp(parameters["kernel"][1])
     return learner.space(parameters), SoftLaplace(bandwidth, softness)
 

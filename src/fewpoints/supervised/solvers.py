@@ -144,7 +144,8 @@ class RidgeOnPool:
             if probe.whole is None
             else np.full(len(probe), self._pool.mean_weight)
         )
-        leverages = self._inverse.quadratic(design[:_ROWS_FOR_LEVERAGE]).mean() * weights
+        few = design[scattered_rows(len(design), _ROWS_FOR_LEVERAGE)]
+        leverages = self._inverse.quadratic(few).mean() * weights
         if leverages.max() > _SLIGHT_LEVERAGE:
             leverages = self._inverse.quadratic(design) * weights
         errors = probe.y - design @ solution
