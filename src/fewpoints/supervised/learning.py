@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.pools import repeatable
 from fewpoints.supervised.curves import MOST_KNOTS, PIECES, first_curve
 from fewpoints.supervised.features import Features
 from fewpoints.supervised.objective import cross_validation
 from fewpoints.supervised.space import SoftLaplace, Space
 from fewpoints.supervised.training import Training
-from fewpoints.workers import SERIAL_BLAS
 
 # Each step fits as many centres as the model will have, within these bounds; its cost is cubic.
 _LEAST_CENTRES, _MOST_CENTRES, _BATCH_PER_CENTRE = 64, 256, 8
@@ -62,12 +62,12 @@ def learn_from(
         n_steps = int(np.clip(_STEPS_PER_ROOT_ROW * len(rows) ** 0.5, _LEAST_STEPS, _MOST_STEPS))
     learner = Learner.of(features.expand(rows.x), rows.y, rows.row_weights)
     n_centres = min(max(size, _LEAST_CENTRES), _MOST_CENTRES)
-    with SERIAL_BLAS:  # the products are small, and NumPy's threads would fight with SciPy's
-        parameters = optimise(learner, n_steps, n_centres, rng)
+    parameters = optimise(learner, n_steps, n_centres, rng)
     bandwidth, softness = (n_centres / size) ** _NARROWING, math.exp(parameters["kernel"][1])
     return learner.space(parameters), SoftLaplace(bandwidth, softness)
 
 
+@repeatable
 def optimise(
     learner: "Learner", n_steps: int, n_centres: int, rng: np.random.Generator
 ) -> Parameters:
