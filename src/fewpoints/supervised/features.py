@@ -162,7 +162,7 @@ def _columns(X: Any, has_labels: bool) -> Sequence[tuple[str, Column]]:
     """Each column with its name, or none if scikit-learn can read the table as it is."""
     if isinstance(X, list | np.ndarray):
         array = X if isinstance(X, np.ndarray) else np.array(X, object)
-        has_text = array.dtype.kind in "MSU" or (
+        has_text = array.dtype.kind in "MSTU" or (
             array.dtype == object and any(isinstance(cell, str) for cell in array.flat)
         )
         is_read = array.ndim == 2 and array.size and (has_text or has_labels)
