@@ -19,10 +19,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import Table
+from prediction_tables import PUBLISHED, TABLES, VARIANTS
 from sklearn import ensemble, neighbors
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
-from tables import PUBLISHED, TABLES, VARIANTS
 from threadpoolctl import threadpool_limits
 
 import fewpoints as fp

@@ -16,13 +16,13 @@ import boosting
 import numpy as np
 import pandas as pd
 from harness import Table, main, race, timed
+from prediction_tables import TABLES
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from tables import TABLES
 
 import fewpoints as fp
 from fewpoints.supervised.base import ThinnedEstimator

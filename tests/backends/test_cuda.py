@@ -44,6 +44,12 @@ def test_ridge_fits_as_well_as_on_the_cpu(cuda):
     np.testing.assert_allclose(there.predict(X), best, atol=1e-3)
 
 
+@pytest.mark.parametrize("kind", [fp.ThinnedKernelRidge, fp.ThinnedNadarayaWatson])
+def test_a_learned_space_serves_as_on_the_cpu(cuda, kind):
+    here, there = (kind(40, random_state=0, device=d).fit(X[:40], Y[:40]) for d in (None, cuda))
+    np.testing.assert_allclose(*(m.predict(X, return_std=True) for m in (here, there)), atol=1e-3)
+
+
 def test_cpu_tensors_come_back_as_tensors():
     x = torch.tensor(X, dtype=torch.bfloat16, requires_grad=True).reshape(3, 50, 2)
     core = fp.thin(x, 5, rng=0)
