@@ -177,11 +177,12 @@ class Distribution:
 
     def _surprises(self, function: Function, expected: Floats) -> Floats:
         """What one more run might change, and what the rows beyond all the runs might."""
-        cells, inverse, gap = self._cells, self._emulation.warp.inverse, _TAIL_GAP * self._miss
-        changes = [
-            cells.shares @ (function(inverse(cells.centres + end)) - expected) / len(self.values)
-            for end in (self._residuals.min() - gap, self._residuals.max() + gap)
-        ]
+        cells, inverse, latent = self._cells, self._emulation.warp.inverse, self._emulation.latent
+        least, most = cells.centres.clip(max=latent.min()), cells.centres.clip(latent.max())
+        changes = []
+        for sign, residual in ((-1, self._residuals.min()), (1, self._residuals.max())):
+            unseen = (cells.centres + residual).clip(least, most) + sign * _TAIL_GAP * self._miss
+            changes.append(cells.shares @ (function(inverse(unseen)) - expected) / len(latent))
         for tail in self.forecast.tails:
             cautious, bold = (
                 end.shares @ function(self._on_steps(inverse(end.centres))) for end in tail

@@ -1,8 +1,7 @@
 """Predicting each output at rows that were not run, and checking that on runs it has not seen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +40,8 @@ class Emulation:
     weights: Floats  # the coreset's, with those of failed runs passed to others like them
     failure_error: float  # what the failed runs leave unknown of the warped mean
     gain: float  # the squared error of predictions from half the runs, over that from all
-    doubt: Callable[[Floats], Floats]  # the standard error of predictions for these features
+    noise: float
+    scale: float  # of the kernel, at which its errors are those that were seen
 
     @cached_property
     def latent(self) -> Floats:
@@ -140,16 +140,16 @@ class Emulator:
             *(runs, values[runs], warp, kernel, trained, coefficients, left_out, checked, weights),
             failure_error=float(np.sqrt(max(scale * unknown, 0))),
             gain=float(misses[0] / misses[1]) if misses[1] else 1.0,
-            doubt=partial(self._doubt, kernel, trained, noise, scale),
+            noise=noise,
+            scale=float(scale),
         )
 
-    def _doubt(
-        self, kernel: RelevanceKernel, trained: Integers, noise: float, scale: float, rows: Floats
-    ) -> Floats:
-        spectrum = self._spectrum(kernel, trained)
-        projected = kernel(rows, self.features[trained]) @ spectrum.vectors
-        explained = np.square(projected) @ (1 / (spectrum.values + noise))
-        return np.sqrt(scale * (kernel.diagonal(rows) - explained).clip(0))
+    def doubt(self, emulation: Emulation, rows: Floats) -> Floats:
+        """The standard errors of its predictions for these features."""
+        kernel, spectrum = emulation.kernel, self._spectrum(emulation.kernel, emulation.trained)
+        projected = kernel(rows, self.features[emulation.trained]) @ spectrum.vectors
+        explained = np.square(projected) @ (1 / (spectrum.values + emulation.noise))
+        return np.sqrt(emulation.scale * (kernel.diagonal(rows) - explained).clip(0))
 
     def _tune(self, values: Floats) -> _Tuned:
         runs = np.flatnonzero(~np.isnan(values))

@@ -33,7 +33,7 @@ def estimate(evidence: Evidence, outputs: Outputs, is_summary: bool, workers: Wo
         outputs.names,
         _warnings(features, outputs),
         outputs.shape,
-        _forecasts(population, emulations, features, workers),
+        _forecasts(population, emulations, emulator, workers),
         weights,
         shares,
         probe_error + population.summary_error,
@@ -63,7 +63,7 @@ def _population(
 
 
 def _forecasts(
-    population: Population, emulations: list[Emulation], features: Floats, workers: Workers
+    population: Population, emulations: list[Emulation], emulator: Emulator, workers: Workers
 ) -> list[Forecast]:
     by_kernel: dict[object, list[Emulation]] = {}
     for emulation in emulations:
@@ -73,7 +73,7 @@ def _forecasts(
     found = {
         forecast.emulation: forecast
         for batch in workers.track(batches, len(batches), "Predicting")
-        for forecast in population.forecasts(batch, features, workers)
+        for forecast in population.forecasts(batch, emulator, workers)
     }
     return [found[emulation] for emulation in emulations]
 

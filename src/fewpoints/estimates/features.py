@@ -36,7 +36,7 @@ class Features:
             columns += [column] * len(common)
             codes += common.tolist()
         # Where there are only categories, the first one's codes serve as values.
-        scales = Scales(sample[:, : max(schema.n_values, 1)])
+        scales = Scales(typical[:, : max(schema.n_values, 1)])
         values = np.array(sample[:, : scales.dimension].T, order="C")
         ranks, standardised = (
             Ranks.of(values, scales.scale, _KNOTS),

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, float_chunks, scattered_rows, spans
-from fewpoints.estimates.emulator import Emulation
+from fewpoints.estimates.emulator import Emulation, Emulator
 from fewpoints.estimates.features import Features
 from fewpoints.report.autocorrelation import variance_of_mean
 from fewpoints.workers import Workers
 
 _EDGES, _ROWS_FOR_EDGES = 128, 4096  # of cells: so many evenly spaced, and so many evenly filled
-# A prediction beyond every run's value is drawn back toward them by so many standard errors. It
-# might instead lie as far outward, though by little more than one of them if that is large.
-_CAUTION, _SMALL_STEP = 4.0, 0.3
+# A prediction beyond every run's value is drawn back toward them by so many standard errors: for
+# an output on a straight scale, and for one whose scale will magnify any excess.
+_CAUTIONS = (1.5, 4.0)
+# It might instead lie so many outward, though by little more than one if they are large.
+_BOLDNESS, _SMALL_STEP = 4.0, 0.3
+_MOST_MAGNIFIED = 3.0  # the logarithm of how many times the cautious value the bold one may be
 _BATCHES = 512  # into which a chain is cut
 _KERNEL_VALUES_AT_ONCE, _ROWS_PER_TASK = 2**17, 2**14
 
@@ -98,14 +101,14 @@ class Population:
         return scattered_rows(len(self.rows), self.n_probes)
 
     def forecasts(
-        self, emulations: list[Emulation], run_features: Floats, workers: Workers
+        self, emulations: list[Emulation], emulator: Emulator, workers: Workers
     ) -> list[Forecast]:
         """For outputs that share a kernel, whose values are then computed once."""
         used = np.unique(np.concatenate([emulation.trained for emulation in emulations]))
         coefficients = np.zeros((len(emulations), len(used)))
         for own, emulation in zip(coefficients, emulations, strict=True):
             own[np.searchsorted(used, emulation.trained)] = emulation.coefficients
-        kernel, centres = emulations[0].kernel, run_features[used]
+        kernel, centres = emulations[0].kernel, emulator.features[used]
 
         def predict(span: slice) -> Floats:
             return self._apply(
@@ -114,7 +117,7 @@ class Population:
 
         predictions = np.hstack(workers.map(predict, spans(len(self.rows), _ROWS_PER_TASK)))
         pairs = list(zip(emulations, predictions, strict=True))
-        return workers.map(lambda pair: self._forecast(*pair), pairs)
+        return workers.map(lambda pair: self._forecast(emulator, *pair), pairs)
 
     def _apply(self, function: Callable[[Floats], Floats], rows: Integers, n_runs: int) -> Floats:
         """A function of the features, in pieces whose kernel values stay in the cache."""
@@ -125,7 +128,7 @@ class Population:
             pieces += [function(features[span]) for span in spans(len(chunk), most)]
         return np.hstack(pieces)
 
-    def _forecast(self, emulation: Emulation, predictions: Floats) -> Forecast:
+    def _forecast(self, emulator: Emulator, emulation: Emulation, predictions: Floats) -> Forecast:
         places, shares = self.run_places[emulation.runs], self.shares.copy()
         known = np.where(places < 0, 0, shares[places])
         shares[places[places >= 0]] *= 1e-12  # not to nothing, in case every row was run
@@ -133,10 +136,10 @@ class Population:
         for sign, edge in ((-1, emulation.latent.min()), (1, emulation.latent.max())):
             beyond = np.flatnonzero(sign * predictions > sign * edge)
             if len(beyond):
-                doubt = self._apply(emulation.doubt, self.rows[beyond], len(emulation.trained))
-                excess = sign * (predictions[beyond] - edge)
-                cautious = edge + sign * (excess - _CAUTION * doubt).clip(0)
-                bold = edge + sign * (excess + np.minimum(_CAUTION * doubt, _SMALL_STEP + doubt))
+                measure = partial(emulator.doubt, emulation)
+                doubt = self._apply(measure, self.rows[beyond], len(emulation.trained))
+                excesses = _excesses(sign * (predictions[beyond] - edge), doubt, emulation)
+                cautious, bold = edge + sign * excesses
                 predictions[beyond] = cautious
                 tails.append(Tail(*(Cells.of(end, shares[beyond]) for end in (cautious, bold))))
         return Forecast(
@@ -159,3 +162,12 @@ class Population:
     @cached_property
     def _batch_starts(self) -> Integers:
         return np.unique(np.searchsorted(np.cumsum(self.shares), np.arange(_BATCHES) / _BATCHES))
+
+
+def _excesses(predicted: Floats, doubt: Floats, emulation: Emulation) -> Floats:
+    """How far some rows lie beyond the last run's value: cautiously, and boldly."""
+    magnification = emulation.warp.sd  # about 0 on a straight scale, and 1 or more on a log one
+    caution = np.interp(magnification, [0, 1], _CAUTIONS)
+    cautious = (predicted - caution * doubt.clip(emulation.miss)).clip(0)
+    bold = predicted + np.minimum(_BOLDNESS * doubt, _SMALL_STEP + doubt)
+    return np.array([cautious, np.minimum(bold, cautious + _MOST_MAGNIFIED / magnification)])
