@@ -21,6 +21,7 @@ KINDS = {
     "smooth": lambda f, rng: f,
     "noisy": lambda f, rng: f + 0.5 * rng.normal(size=f.shape),
     "stepped": lambda f, rng: np.floor(1.5 * f + rng.random()),
+    "with a jump": lambda f, rng: f + 4 * (f[:, ::-1] > 0.3),
     "heavy-tailed": lambda f, rng: np.exp(1.5 * f),
     "pure noise": lambda f, rng: rng.normal(size=f.shape),
 }

@@ -19,7 +19,10 @@ _EDGES, _ROWS_FOR_EDGES = 128, 4096  # of cells: so many evenly spaced, and so m
 _CAUTIONS = (1.5, 4.0)
 # It might instead lie so many outward, though by little more than one if they are large.
 _BOLDNESS, _SMALL_STEP = 4.0, 0.3
-_MOST_MAGNIFIED = 3.0  # the logarithm of how many times the cautious value the bold one may be
+# Logarithms of how many times larger it may be: than the last run's value, if the last runs were
+# predicted to one standard deviation, and than the cautious value.
+_TRUSTED, _MOST_MAGNIFIED = 0.15, 3.0
+_PLAUSIBLE = 2  # runs' worth of rows beyond the last run; more are the emulator overshooting
 _BATCHES = 512  # into which a chain is cut
 _KERNEL_VALUES_AT_ONCE, _ROWS_PER_TASK = 2**17, 2**14
 
@@ -132,24 +135,39 @@ class Population:
         places, shares = self.run_places[emulation.runs], self.shares.copy()
         known = np.where(places < 0, 0, shares[places])
         shares[places[places >= 0]] *= 1e-12  # not to nothing, in case every row was run
-        tails = []
-        for sign, edge in ((-1, emulation.latent.min()), (1, emulation.latent.max())):
-            beyond = np.flatnonzero(sign * predictions > sign * edge)
-            if len(beyond):
-                measure = partial(emulator.doubt, emulation)
-                doubt = self._apply(measure, self.rows[beyond], len(emulation.trained))
-                excesses = _excesses(sign * (predictions[beyond] - edge), doubt, emulation)
-                cautious, bold = edge + sign * excesses
-                predictions[beyond] = cautious
-                tails.append(Tail(*(Cells.of(end, shares[beyond]) for end in (cautious, bold))))
+        tails = [
+            self._draw_back(emulator, emulation, predictions, shares, sign) for sign in (-1, 1)
+        ]
         return Forecast(
-            *(emulation, known, Cells.of(predictions, shares), tails),
+            *(emulation, known, Cells.of(predictions, shares), [*filter(None, tails)]),
             # A heavier row was run several times, and stands for its own mean.
             squared_shares=float(np.square(shares.clip(max=1 / len(known))).sum()),
             summary_error=self.summary_error,
             input_worth=self._worth_for(predictions) if self.is_chain else self.worth,
             probed=predictions[self.probes].astype(np.float32),
         )
+
+    def _draw_back(
+        self,
+        emulator: Emulator,
+        emulation: Emulation,
+        predictions: Floats,
+        shares: Floats,
+        sign: int,
+    ) -> Tail | None:
+        """Make the predictions beyond all the runs' values cautious, in place, on one side."""
+        edge = (sign * emulation.latent).max()
+        beyond = np.flatnonzero(sign * predictions > edge)
+        if not len(beyond):
+            return None
+        measure = partial(emulator.doubt, emulation)
+        doubt = self._apply(measure, self.rows[beyond], len(emulation.trained))
+        excesses = _excesses(sign * predictions[beyond] - edge, doubt, emulation, sign)
+        cautious, bold = sign * (edge + excesses)
+        predictions[beyond] = cautious
+        most = 1 - (len(emulation.runs) - _PLAUSIBLE) / len(self.run_places)  # with any failed ones
+        plausible = shares[beyond] * min(most / shares[beyond].sum(), 1)
+        return Tail(Cells.of(cautious, plausible), Cells.of(bold, plausible))
 
     def _worth_for(self, predictions: Floats) -> float:
         """An output may follow a column that mixes more slowly than the rest."""
@@ -164,10 +182,13 @@ class Population:
         return np.unique(np.searchsorted(np.cumsum(self.shares), np.arange(_BATCHES) / _BATCHES))
 
 
-def _excesses(predicted: Floats, doubt: Floats, emulation: Emulation) -> Floats:
+def _excesses(predicted: Floats, doubt: Floats, emulation: Emulation, sign: int) -> Floats:
     """How far some rows lie beyond the last run's value: cautiously, and boldly."""
     magnification = emulation.warp.sd  # about 0 on a straight scale, and 1 or more on a log one
+    # Leaving out the last runs was a trial of just such predictions.
+    last = np.argsort(sign * emulation.latent)[-2:]
+    miss = max(np.abs(emulation.latent - emulation.checked)[last].mean(), emulation.miss, 1e-9)
     caution = np.interp(magnification, [0, 1], _CAUTIONS)
-    cautious = (predicted - caution * doubt.clip(emulation.miss)).clip(0)
+    cautious = (predicted - caution * doubt.clip(miss)).clip(0, _TRUSTED / miss / magnification)
     bold = predicted + np.minimum(_BOLDNESS * doubt, _SMALL_STEP + doubt)
     return np.array([cautious, np.minimum(bold, cautious + _MOST_MAGNIFIED / magnification)])

@@ -49,5 +49,14 @@ def candidate_warps(values: Floats) -> tuple[list[Warp], Floats]:
         warps += [Warp(pole, _LOGARITHMIC * np.abs(values - pole).min()) for pole in poles]
         warps += [Warp(middle, spread), Warp(middle, 3 * spread)]
     warps = [warp.fitted_to(values) for warp in warps if warp.width > 0]
+    # Others would only pull one mode apart, and magnify every error at the next.
+    straight = _abnormality(warps[0](values))
+    warps[1:] = [w for w in warps[1:] if not w.centre or _abnormality(w(values)) < straight]
     squeezes = [warp.sd * np.hypot(values - warp.centre, warp.width) for warp in warps]
     return warps, -np.log(squeezes).sum(axis=1)
+
+
+def _abnormality(standardised: Floats) -> float:
+    """Skewness and heavy tails, combined as Jarque and Bera do."""
+    squares = np.square(standardised)
+    return np.mean(squares * standardised) ** 2 + max(np.mean(squares * squares) - 3, 0) ** 2 / 4
