@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 import fewpoints as fp
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-SEEDS, FIRST_SEED = int(os.environ.get("SEEDS", "10")), 100
+SEEDS, FIRST_SEED = 5, 200  # no constant was chosen on these
 RUNS, LEVELS = (30, 100, 300), np.array([0.053, 0.503, 0.947])
 KINDS = {
     "smooth": lambda f, rng: f,
@@ -171,8 +171,6 @@ def accuracy():
     in random draws, beside the plain estimate, and the mean's error over the bootstrap's.
     """
     rows = trials([*posteriors(), *simulated()], KINDS, RUNS)
-    if path := os.environ.get("ROWS"):
-        rows.to_pickle(path)
     smooth = rows[(rows.kind == "smooth") & (rows.runs == 100)]
     worth = by_quantity(
         smooth,

@@ -1,5 +1,7 @@
 """`Coreset.estimate`, against the same simulator run on every row."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -49,6 +51,7 @@ KINDS = {
     "smooth": lambda f, rng: f,
     "noisy": lambda f, rng: f + 0.3 * rng.normal(size=f.shape),
     "stepped": lambda f, rng: np.floor(3 * f),
+    "with a jump": lambda f, rng: f + 2 * (np.roll(f, 1, axis=1) > 0.2),
     "heavy-tailed": lambda f, rng: np.exp(2.5 * f),
     "noise": lambda f, rng: rng.normal(size=f.shape),
 }
@@ -73,6 +76,28 @@ def test_error_bars_cover_and_estimates_do_no_harm(kind, d, size, failing):
         misses = np.abs(estimate.value - truth)
         assert np.mean(misses <= 1.96 * estimate.error) >= 0.85  # 95% of 40 is seldom below that
         assert np.mean(misses**2) <= 1.25 * np.mean((plain - truth) ** 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_jump_is_not_extrapolated_without_end(seed):
+    output, core = DRAWS[:, 1] + 20 * (DRAWS[:, 0] > 2.2), fp.thin(DRAWS, 100, rng=seed)
+    result = core.estimate(output[core.indices])
+    assert result.mean().value == pytest.approx(output.mean(), abs=0.25)  # one run in it adds 0.2
+    assert result.std().value == pytest.approx(output.std(), rel=0.4)
+    assert result.mean().error < output.std()
+
+
+def test_an_output_of_one_mix_of_the_columns_is_found():
+    x = np.random.default_rng(0).normal(size=(4000, 8))
+    output, core = np.log1p(np.exp(x @ np.linspace(-1, 1, 8))), fp.thin(x, 100, rng=0)
+    assert_near(
+        core.estimate(output[core.indices]).probability(above=1), np.mean(output > 1), 0.004
+    )
+
+
+def test_estimates_can_be_sent_to_another_process(core):
+    result = core.estimate(OUTPUT[core.indices])
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 
 
 def test_pure_noise_gets_the_textbook_answer(core):

@@ -61,7 +61,11 @@ def test_the_worst_column_comes_first_in_text_and_json():
         (lambda: fp.thin(X, 9, sample_weight=np.arange(400), weights="signed", rng=0), "MMD", 4),
         (lambda: fp.thin(X, 9, scores=-X, rng=0), "KSD", 4),
         (lambda: fp.thin_supervised(X, np.where(X[:, 0] > 0, "up", "down"), 9, rng=0), "MMD", 5),
-        (lambda: fp.thin(pd.DataFrame({"same": [1e200] * 5, "blank": np.nan}), 2), "MMD", 4),
+        (
+            lambda: fp.thin(pd.DataFrame({"same": [1e200] * 5, "blank": [None] * 4 + [1.0]}), 2),
+            "MMD",
+            4,
+        ),
         (lambda: fp.thin([1.0], 1), "MMD", 2),
         (lambda: fp.thin(np.random.default_rng(0).normal(size=(60, 200)), 9), "MMD", 15),
     ],

@@ -10,7 +10,7 @@ from fewpoints.arrays import Floats
 from fewpoints.estimates import quantities
 from fewpoints.estimates.distribution import Distribution, Z, widened
 
-_TAILS = 0.6  # of a spread's relative error, that carries over to its correlations
+_TAILS = 0.35  # of a spread's relative error, that carries over to its correlations
 _LEAST_RUNS = 4  # that two outputs share; with fewer, any correlation is possible
 
 

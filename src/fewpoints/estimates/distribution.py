@@ -22,6 +22,8 @@ Z = 1.96  # standard errors to either end of a 95% interval
 _NODES = 48  # that stand for the residuals
 _USELESS = 0.84  # the emulator's error, in standard deviations, at which only the runs count
 _ROUGH = 0.7  # and that at which it is corrected in full
+_ABRUPT = 0.5  # of the trust is lost where an output has steps or jumps, which no emulator fits
+_JUMPS = (0.6, 0.95)  # the largest miss away from the tails, as a jump goes from unlikely to sure
 _LEAST_TIES = 3  # runs with one value, which other rows will then have too
 _BOUND = 0.1  # of the runs; an extreme value that so many share is a floor or a ceiling
 _REACH = 0.05  # as a share of the rows: how far along the output an emulator's error carries
@@ -38,11 +40,11 @@ class Distribution:
         self._residuals = self._emulation.latent - self._emulation.checked
         self._distinct, counts = np.unique(self.values, return_counts=True)
         self._is_common = counts >= _LEAST_TIES
-        # No smooth function fits steps, so once half the runs are tied it is only half trusted.
         self.steppedness = min(2 * counts[self._is_common].sum() / len(self.values), 1)
         self._miss = miss = self._emulation.miss
-        self.trust = (1 - min(miss / _USELESS, 1) ** 3) * (1 - self.steppedness / 2)
-        self.uncorrected = self.trust * (1 - min(max(miss / _ROUGH, self.steppedness), 1))
+        abruptness = max(self.steppedness, self._jumpiness())
+        self.trust = (1 - min(miss / _USELESS, 1) ** 3) * (1 - _ABRUPT * abruptness)
+        self.uncorrected = self.trust * (1 - min(max(miss / _ROUGH, abruptness), 1))
 
     def mean(self, function: Function) -> float:
         return float(self._weights @ function(self._support))
@@ -96,6 +98,12 @@ class Distribution:
     def expected(self, predictions: Floats) -> Floats:
         """The output's mean at rows with these predictions."""
         return np.interp(predictions, self._cells.centres, self._table.mean(axis=1))
+
+    def _jumpiness(self) -> float:
+        """A smooth output is missed badly only in its tails."""
+        low, high = np.quantile(self._emulation.checked, [0.1, 0.9])
+        inner = (self._emulation.checked >= low) & (self._emulation.checked <= high)
+        return float(np.interp(np.abs(self._residuals[inner]).max(initial=0), _JUMPS, [0, 1]))
 
     @cached_property
     def _table(self) -> Floats:
