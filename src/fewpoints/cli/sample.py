@@ -35,9 +35,11 @@ from fewpoints.samples.weighting import Weights
 from fewpoints.settings import Inputs
 
 SCORES = ("scores", "scores_file", "diagnostics")
-_CONFLICTS = [
+_WEIGHT_CONFLICTS = [
     (["sample_weight", "log_weight"], ["unweighted"]),
     (["sample_weight"], ["log_weight"]),
+]
+_CONFLICTS = [
     (["like"], [*SCORES]),
     (["scores"], ["scores_file"]),
     (["diagnostics"], ["scores", "scores_file", "columns", "exclude", "var_names"]),
@@ -45,8 +47,8 @@ _CONFLICTS = [
 
 
 @dataclass
-class SampleCommand(Command):
-    """The same options give `thin` and `estimate` the same distribution."""
+class WeighedCommand(Command):
+    """One that reads FILES with their weights."""
 
     files: Annotated[
         list[Path],
@@ -61,6 +63,24 @@ class SampleCommand(Command):
     unweighted: Annotated[
         bool, Option("--unweighted", help="Ignore the weights that the files show.")
     ] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.files = expanded(self.files)
+
+    def check(self) -> None:
+        self.refuse_together(_WEIGHT_CONFLICTS)
+
+    def weighing(self, table: Table) -> Weighing:
+        if pattern := self.sample_weight or self.log_weight:
+            return Weighing.named(table, pattern, is_log=bool(self.log_weight))
+        return Weighing() if self.unweighted else Weighing.shown(table, self.excluded(table))
+
+
+@dataclass
+class SampleCommand(WeighedCommand):
+    """The same options give `thin` and `estimate` the same distribution."""
+
     burn_in: Annotated[
         float, Option(help="Leave out this share, or this many rows, at the start of each chain.")
     ] = 0.0
@@ -73,11 +93,8 @@ class SampleCommand(Command):
         list[Path] | None, path_option(help="Take scores from each chain's Stan diagnostic file.")
     ] = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.files = expanded(self.files)
-
     def check(self) -> None:
+        super().check()
         self.refuse_together(_CONFLICTS)
         if self.diagnostics and len(expanded(self.diagnostics)) != len(self.files):
             raise ValueError(
@@ -98,12 +115,7 @@ class SampleCommand(Command):
         return open_table([path], Options(group=group))
 
     def weighing(self, table: Table) -> Weighing:
-        if pattern := self.sample_weight or self.log_weight:
-            weighing = Weighing.named(table, pattern, is_log=bool(self.log_weight))
-        else:
-            weighing = (
-                Weighing() if self.unweighted else Weighing.shown(table, self.excluded(table))
-            )
+        weighing = super().weighing(table)
         if not self.burn_in:
             return weighing
         refuse_if_nested(table.roles.convention.is_nested)

@@ -6,21 +6,19 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Argument, Option
+from typer import Option
 
 from fewpoints.arrays import Integers
 from fewpoints.cli.options import (
-    Command,
     NameList,
     as_sample,
     as_whole_sample,
-    expanded,
     listed,
     names_option,
     path_option,
     split_names,
 )
-from fewpoints.cli.weighting import Weighing
+from fewpoints.cli.sample import WeighedCommand
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, write_together
 from fewpoints.files.parts import PART_EXTENSIONS, rows_of_parts
 from fewpoints.files.source import Kinds
@@ -31,23 +29,15 @@ from fewpoints.samples.cells import CellType
 from fewpoints.splits import partition
 from fewpoints.splits.arguments import codes_of
 
-_CONFLICTS = [
-    (["sample_weight", "log_weight"], ["unweighted"]),
-    (["sample_weight"], ["log_weight"]),
-]
 _PLACE = "{part}"
 _PARTS_SHOWN, _MOST_FILES = 10, 256
 _SHARE = re.compile(r"(?:(\w[\w.-]*)=)?(\d*\.?\d+)(%|/[1-9]\d*)?")
 
 
 @dataclass
-class Split(Command):
+class Split(WeighedCommand):
     """Split the rows of FILES into parts that each resemble the whole."""
 
-    files: Annotated[
-        list[Path],
-        Argument(help="CmdStan CSV, CSV, TSV, Parquet, NetCDF, Zarr or .npy; - is standard input."),
-    ]
     parts: Annotated[
         str, Option(help="A number of equal parts, or shares: 0.8,0.2 or train=0.8,test=0.2.")
     ] = "2"
@@ -56,23 +46,14 @@ class Split(Command):
     ] = STANDARD_STREAM
     stratify: Annotated[NameList, names_option("Share out these columns' classes exactly.")] = None
     groups: Annotated[NameList, names_option("Keep rows together that agree in these.")] = None
-    sample_weight: Annotated[
-        str | None, Option(metavar="NAME", help="The column of weights. [default: a sampler's]")
-    ] = None
-    log_weight: Annotated[
-        str | None, Option(metavar="NAME", help="The column of their logarithms, instead.")
-    ] = None
-    unweighted: Annotated[
-        bool, Option("--unweighted", help="Ignore the weights that the files show.")
-    ] = False
 
     def run(self) -> None:
-        self.refuse_together(_CONFLICTS)
+        self.check()
         names, shares = _parsed(self.parts)
-        files, outputs = expanded(self.files), self._outputs(names, shares)
-        check_outputs(outputs, files)
+        outputs = self._outputs(names, shares)
+        check_outputs(outputs, self.files)
         extension = self._extension()
-        with self.open(files) as table:
+        with self.open(self.files) as table:
             parts, columns = self._partition(table, shares)
             apart = _PLACE in str(self.output)
             contents = rows_of_parts(table, parts, names, extension, apart=apart)
@@ -83,7 +64,7 @@ class Split(Command):
         self.say(*table.notes, f"balanced {listed(columns)}", f"the parts have {shown} rows")
 
     def _partition(self, table: Table, shares: int | list[float]) -> tuple[Integers, list[str]]:
-        weighing = self._weighing(table)
+        weighing = self.weighing(table)
         groups = in_order(split_names(self.groups, table.names), table.names)
         classes = in_order(split_names(self.stratify, table.names), table.names)
         kinds = self.choose(table, other_than=[*groups, *weighing.kinds])
@@ -106,11 +87,6 @@ class Split(Command):
         )
         table.remarks += [note.removesuffix(".") for note in weighing.notes]
         return parts, columns
-
-    def _weighing(self, table: Table) -> Weighing:
-        if pattern := self.sample_weight or self.log_weight:
-            return Weighing.named(table, pattern, is_log=bool(self.log_weight))
-        return Weighing() if self.unweighted else Weighing.shown(table, self.excluded(table))
 
     def _outputs(self, names: list[str], shares: int | list[float]) -> list[Path]:
         if _PLACE not in str(self.output):
