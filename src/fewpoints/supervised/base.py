@@ -31,6 +31,7 @@ from fewpoints.samples.targets import Task
 from fewpoints.samples.tensors import device_for
 from fewpoints.settings import Settings
 from fewpoints.stored import Savable
+from fewpoints.supervised.copies import without_copies
 from fewpoints.supervised.features import Cells, Features, has_only_numbers
 from fewpoints.supervised.importance import importances
 from fewpoints.supervised.learning import learn_from, rows_to_hold_out
@@ -131,6 +132,9 @@ class ThinnedEstimator(Savable, BaseEstimator):
         weights = self._with_class_weights(rows, as_sample_weight(sample_weight, len(rows)))
         if weights is not None:
             rows = replace(rows.take(np.flatnonzero(weights), weights[weights > 0]), origins=None)
+        if self._learns_a_space():
+            with Workers(self.n_jobs) as workers:
+                rows = without_copies(rows, workers)
         targets = rows.sketch(_LABEL_MEANS) if cells.labels else rows.y
         self._features = Features.fit(replace(cells, values=rows.x), targets, rows.row_weights)
         x = self._features.with_unseen_means(rows.x, targets, rows.row_weights, rng)
