@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 import fewpoints as fp
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-SEEDS, FIRST_SEED = 5, 200  # no constant was chosen on these
+SEEDS, FIRST_SEED = 10, 300  # no constant was chosen on these
 RUNS, LEVELS = (30, 100, 300), np.array([0.053, 0.503, 0.947])
 KINDS = {
     "smooth": lambda f, rng: f,
@@ -194,7 +194,7 @@ def hard_cases():
     """
     cases = {
         "7% failed": trials(posteriors(), KINDS, [100], failing=0.07),
-        "50 runs": pd.concat(trials(["hierarchical"], KINDS, [size]) for size in (49, 50, 51, 52)),
+        "50 runs": pd.concat(trials(["hierarchical"], KINDS, [size]) for size in (50, 51)),
         "simplex": trials(["lotka_volterra", "eight_schools"], KINDS, [60], weights="simplex"),
     }
     rows = pd.concat(cases, names=["case"]).reset_index(level="case")

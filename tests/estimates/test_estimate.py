@@ -100,6 +100,18 @@ def test_estimates_can_be_sent_to_another_process(core):
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 
 
+def test_failures_do_not_inflate_the_errors_of_pure_noise(core):
+    noise = np.random.default_rng(0).normal(size=(100, 12))
+    noise[::14] = np.nan
+    assert core.estimate(noise).probability(above=0).error == pytest.approx(0.5 / 92**0.5, rel=0.25)
+
+
+def test_a_heavy_tail_that_cannot_be_predicted_is_warned_of(core):
+    result = core.estimate(np.random.default_rng(0).lognormal(0, 1.5, 100))
+    assert "tail of 'output' is heavy" in result.warnings[0]
+    assert result.mean().low < np.exp(1.5**2 / 2) < result.mean().high
+
+
 def test_pure_noise_gets_the_textbook_answer(core):
     noise = np.random.default_rng(0).normal(size=100)
     result = core.estimate(noise)

@@ -21,9 +21,9 @@ Z = 1.96  # standard errors to either end of a 95% interval
 
 _NODES = 48  # that stand for the residuals
 _USELESS = 0.84  # the emulator's error, in standard deviations, at which only the runs count
-_ROUGH = 0.7  # and that at which it is corrected in full
+_ROUGH = 1.0  # and that at which it is corrected in full
 _ABRUPT = 0.5  # of the trust is lost where an output has steps or jumps, which no emulator fits
-_JUMPS = (0.6, 0.95)  # the largest miss away from the tails, as a jump goes from unlikely to sure
+_JUMPS = (0.65, 1.0)  # the largest miss away from the tails, as a jump goes from unlikely to sure
 _LEAST_TIES = 3  # runs with one value, which other rows will then have too
 _BOUND = 0.1  # of the runs; an extreme value that so many share is a floor or a ceiling
 _REACH = 0.05  # as a share of the rows: how far along the output an emulator's error carries
@@ -60,12 +60,14 @@ class Distribution:
         slopes, share = self._slopes(expected), self.uncorrected
         influences = share * slopes * self._residuals + (1 - share) * misses
         imbalance = (1 - self.trust) * self._imbalance @ expected
+        # Blur of this width allows no steeper slope; more is the noise of narrow cells.
+        steepness = min(np.square(slopes).mean(), actual.var() / max(self._miss, 1e-9) ** 2)
         variances = [
             np.square(self._standing_in * influences).sum(),
             self.trust * imbalance**2,  # which is left uncorrected
             self.forecast.squared_shares * np.average(table.var(axis=1), weights=cells.shares),
             self.forecast.summary_error * actual.var(),
-            np.square(slopes).mean() * self._emulation.failure_error**2,
+            steepness * self._emulation.failure_error**2,
             np.square(self._surprises(function, expected)).sum(),
         ]
         return widened(math.sqrt(sum(variances)), len(self.values))
@@ -101,9 +103,9 @@ class Distribution:
 
     def _jumpiness(self) -> float:
         """A smooth output is missed badly only in its tails."""
-        low, high = np.quantile(self._emulation.checked, [0.1, 0.9])
+        low, high = np.quantile(self._emulation.checked, [0.1, 0.9], method="nearest")
         inner = (self._emulation.checked >= low) & (self._emulation.checked <= high)
-        return float(np.interp(np.abs(self._residuals[inner]).max(initial=0), _JUMPS, [0, 1]))
+        return float(np.interp(np.abs(self._residuals[inner]).max(), _JUMPS, [0, 1]))
 
     @cached_property
     def _table(self) -> Floats:

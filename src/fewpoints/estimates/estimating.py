@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewpoints.arrays import Floats, spans, take_rows
+from fewpoints.arrays import Floats, Points, spans, take_rows
 from fewpoints.estimates.emulator import Emulation, Emulator
 from fewpoints.estimates.failures import are_clustered
 from fewpoints.estimates.features import Features
@@ -16,6 +16,7 @@ from fewpoints.workers import Workers
 _PREDICTIONS_AT_ONCE = 2**23
 _PROBED_VALUES, _LEAST_PROBES = 2**23, 2**11
 _SUMMARY_GAIN = 4  # a stream's summary is worth at least so many times as many random rows
+_HEAVY, _NEARLY_EXACT = 1.0, 0.05  # the spread of an output's logarithm, and an emulator's miss
 _PATTERNS_TESTED = 8  # of failures, where outputs differ in them
 
 
@@ -31,7 +32,7 @@ def estimate(evidence: Evidence, outputs: Outputs, is_summary: bool, workers: Wo
     probe_error = max(float(shares @ shares - population.shares @ population.shares), 0)
     return Estimates(
         outputs.names,
-        _warnings(features, outputs),
+        [*_warnings(features, outputs), *_about_tails(outputs, emulations)],
         outputs.shape,
         _forecasts(population, emulations, emulator, workers),
         weights,
@@ -91,10 +92,24 @@ def _warnings(features: Floats, outputs: Outputs) -> list[str]:
             )
             break
     is_constant = np.nanmax(outputs.values, axis=0) == np.nanmin(outputs.values, axis=0)
-    for output in np.flatnonzero(is_constant)[:1]:
-        others = f" and {is_constant.sum() - 1:,} more" * int(is_constant.sum() > 1)
+    if is_constant.any():
         warnings.append(
-            f"Every run gave the same value of '{label(outputs.names[output])}'{others}. Rare rows "
-            "may give another, by an amount that no error here allows for; see the probabilities."
+            f"Every run gave the same value of {_named(outputs, is_constant)}. Rare rows may give "
+            "another, by an amount that no error here allows for; see the probabilities."
         )
     return warnings
+
+
+def _about_tails(outputs: Outputs, emulations: list[Emulation]) -> list[str]:
+    is_heavy = np.array([e.warp.sd > _HEAVY and e.miss > _NEARLY_EXACT for e in emulations])
+    if not is_heavy.any():
+        return []
+    return [
+        f"The tail of {_named(outputs, is_heavy)} is heavy. One extreme row that was not run could "
+        "move its mean and sd by more than their errors; quantiles and probabilities are safer."
+    ]
+
+
+def _named(outputs: Outputs, flags: Points) -> str:
+    others = int(flags.sum()) - 1
+    return f"'{label(outputs.names[flags.argmax()])}'" + f" and {others:,} more" * (others > 0)

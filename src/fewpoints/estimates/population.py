@@ -18,10 +18,10 @@ _EDGES, _ROWS_FOR_EDGES = 128, 4096  # of cells: so many evenly spaced, and so m
 # an output on a straight scale, and for one whose scale will magnify any excess.
 _CAUTIONS = (1.5, 4.0)
 # It might instead lie so many outward, though by little more than one if they are large.
-_BOLDNESS, _SMALL_STEP = 4.0, 0.3
+_BOLDNESS, _SMALL_STEP = 4.0, 0.5
 # Logarithms of how many times larger it may be: than the last run's value, if the last runs were
 # predicted to one standard deviation, and than the cautious value.
-_TRUSTED, _MOST_MAGNIFIED = 0.15, 3.0
+_TRUSTED, _MOST_MAGNIFIED = 0.15, 3.5
 _PLAUSIBLE = 2  # runs' worth of rows beyond the last run; more are the emulator overshooting
 _BATCHES = 512  # into which a chain is cut
 _KERNEL_VALUES_AT_ONCE, _ROWS_PER_TASK = 2**17, 2**14
