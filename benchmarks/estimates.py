@@ -209,7 +209,7 @@ def halving():
         for name in ("lotka_volterra", "eight_schools"):
             for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
                 rng = np.random.default_rng(seed)
-                y = shape(smooth_pair(name, seed, rng)[:, 0], rng)
+                y = shape(smooth_pair(name, seed, rng), rng)[:, 0]
                 core = fp.thin(posteriors()[name], 60, rng=seed)
                 before = core.estimate(y[core.indices])
                 more = core.extend(before.runs_to_halve)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 import fewpoints as fp
 from fewpoints.kernels.choice import NAMED_KERNELS
@@ -24,7 +25,11 @@ INPUTS = {
     "coreset_array": {"sample": X},
     "coreset_frame": {"sample": FRAME},
     "coreset_scores": {"sample": X, "scores": -X / X.var(axis=0).round()},
+    "coreset_kept": {"sample": X, "log_weight": X[:, 0] / 4},
+    "coreset_target": {"sample": FRAME, "target": FRAME[FRAME.a > 0]},
+    "coreset_chains": {"sample": xr.Dataset({"x": (("chain", "draw", "k"), X.reshape(2, 300, 3))})},
 }
+OPTIONS = {"coreset_kept": {"keep": [500, 3], "burn_in": 100}}
 
 
 def objects():
@@ -36,13 +41,15 @@ def objects():
     ]:
         model = kind(20, random_state=0).fit(X, labels if "Class" in kind.__name__ else Y)
         yield kind.__name__, model, {"queries": QUERIES, "predictions": model.predict(QUERIES)}
+    model = fp.ThinnedKernelRidge(20, random_state=0).fit(FRAME, Y)
+    mean, std = model.predict(FRAME[:20], return_std=True)
+    yield "ridge_frame", model, {"mean": mean, "std": std}
+    model = fp.ThinnedKernelRidgeClassifier(20, random_state=0).fit(FRAME, labels)
+    yield "classifier_frame", model, {"chances": model.predict_proba(FRAME[:20])}
     for name, given in INPUTS.items():
-        core = fp.thin(size=12, rng=0, **given)
-        yield (
-            name,
-            core,
-            {"indices": core.indices, "weights": core.weights, "columns": core.columns},
-        )
+        core = fp.thin(size=12, rng=0, **given, **OPTIONS.get(name, {}))
+        fields = ("indices", "weights", "columns", "order", "kept")
+        yield name, core, {field: getattr(core, field) for field in fields}
     kernel = sum(NAMED_KERNELS.values(), fp.Gaussian().on(slice(0, 1)) * fp.Laplace()).fitted_to(X)
     yield "kernels", kernel, {"queries": QUERIES, "gram": kernel(QUERIES, QUERIES)}
     long = np.tile(X[:, 1:], (100, 1)).astype(np.float16)
@@ -52,6 +59,9 @@ def objects():
         fp.Stream(100, rng=0).update(long[:50_400]),
         answers | {"n_rows": 50_400},
     )
+    stream = fp.Stream(100, rng=0).update(X, log_weight=X[:, 0] / 4)
+    means = np.average(X, axis=0, weights=np.exp(X[:, 0] / 4))
+    yield "stream_weighted", stream, {"n_rows": 600, "means": means, "is_weighted": True}
     stream = fp.Stream(100, "laplace", rng=0, exclude="b").update(FRAME)
     yield "stream_frame", stream, {"n_rows": 600, "means": [X[:, 0].mean()]}
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import fewpoints as fp
+from fewpoints.samples import as_rows
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("format_*/*.pickle.gz"), *HERE.glob("format_*/*.fewpoints")])
@@ -25,18 +26,23 @@ def check(value, answers):
     queries = np.array(answers.get("queries", []))
     if "predictions" in answers:
         assert value.predict(queries).tolist() == pytest.approx(answers["predictions"], abs=1e-4)
+    elif "std" in answers:
+        found = value.predict(freeze.FRAME[:20], return_std=True)
+        np.testing.assert_allclose(found, [answers["mean"], answers["std"]], atol=1e-3)
+    elif "chances" in answers:
+        found = value.predict_proba(freeze.FRAME[:20])
+        np.testing.assert_allclose(found, answers["chances"], atol=1e-3)
     elif "gram" in answers:
         np.testing.assert_allclose(value(queries, queries), answers["gram"], atol=1e-9)
     elif "indices" in answers:
-        assert [value.indices.tolist(), value.weights.tolist(), value.columns] == [
-            *answers.values()
-        ]
-        assert (len(value.points), value.n_rows) == (len(value), 600)
+        assert {name: np.asarray(getattr(value, name)).tolist() for name in answers} == answers
+        assert (len(as_rows(value.points)), value.n_rows) == (len(value), 600)
     else:
         points = value.coreset().points
         means = points.mean(axis=0) if isinstance(points, np.ndarray) else [points["a"].mean()]
         np.testing.assert_allclose(means, answers["means"], atol=0.1)
-        assert value.update(points).n_rows == answers["n_rows"] + len(points)
+        weights = np.ones(len(points)) if "is_weighted" in answers else None
+        assert value.update(points, sample_weight=weights).n_rows == answers["n_rows"] + len(points)
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -55,7 +61,7 @@ def test_it_opens_whole_and_can_be_stored_again(path, tmp_path):
 
 
 def test_every_format_is_there():
-    assert {path.parent.name for path in FILES} == {"format_1", "format_2"}
+    assert {path.parent.name for path in FILES} == {"format_1", "format_2", "format_3"}
 
 
 @pytest.mark.parametrize("name", ["streamed", "supervised", "scores"])

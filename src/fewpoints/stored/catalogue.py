@@ -5,7 +5,7 @@ The names and the classes' fields are the format. A class may move, if its entry
 
 from importlib import import_module
 
-FORMAT = 2
+FORMAT = 3
 
 _MODULES = {
     "coreset": "Coreset Receipt",
