@@ -227,7 +227,7 @@ def halving():
 def speed():
     """Seconds to thin draws of 10 parameters, and to estimate means and 95% quantiles."""
     table = Table("Draws", "Runs", "thin", "1 output", "1,000 outputs")
-    for n_rows, size in [(4000, 30), (100_000, 100), (100_000, 1000), (1_000_000, 100)]:
+    for n_rows, size in [(4000, 30), (100_000, 100), (20_000, 500)]:
         rng = np.random.default_rng(0)
         x = rng.normal(size=(n_rows, 10))
         core = fp.thin(x, size, rng=0)

@@ -22,7 +22,7 @@ _LEAST_TO_TRUST, _MOST_GAIN = 8, 4.0
 _MOST_TUNED, _ALIKE = 16, 0.98  # outputs, and the correlation at which two share their kernels
 _NOISES = np.logspace(-8, 3, 34)  # beside the kernel's curved part
 _STRAIGHT_BONUS = 1.0  # in log likelihood, so that chance alone seldom picks a warp
-_CACHED_VALUES = 2**26
+_CACHED_VALUES, _SPECTRA_PER_OUTPUT = 2**26, 8  # with many runs, fewer outputs can be tuned
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class _Spectrum:
         return self.vectors @ (right @ self.vectors / (self.values + noise))
 
     def precisions(self, noise: float) -> Floats:
-        return np.square(self.vectors) @ (1 / (self.values + noise))
+        return np.einsum("ij,ij,j->i", self.vectors, self.vectors, 1 / (self.values + noise))
 
     def left_out(self, latent: Floats, noise: float) -> Floats:
         return latent - self.solve(latent, noise) / self.precisions(noise)
@@ -112,7 +112,8 @@ class Emulator:
         n_cached = min(_CACHED_VALUES // min(len(features), _MOST_TRAINED) ** 2, 1024)
         self._cached_spectrum = lru_cache(n_cached)(self._decompose)
         self._default = RelevanceKernel.at(default_position(views), views)
-        tuned = workers.map(self._tune, [values[:, output] for output in _unlike(values)])
+        unlike = _unlike(values, min(_MOST_TUNED, n_cached // _SPECTRA_PER_OUTPUT))
+        tuned = workers.map(self._tune, [values[:, output] for output in unlike])
         self._library = tuned or [_Tuned(self._default, [self._default] * _FOLDS)]
 
     def emulate(self, values: Floats) -> Emulation:
@@ -197,7 +198,7 @@ class Emulator:
         return _Spectrum(values.clip(0) + LEAST_NOISE * gram.diagonal().max(), vectors)
 
 
-def _unlike(values: Floats) -> list[int]:
+def _unlike(values: Floats, most: int) -> list[int]:
     """Outputs with enough runs to tune on, each the least like those before it, by rank."""
     ranks = np.nan_to_num(values.argsort(axis=0).argsort(axis=0) + 0 * values)
     present = ~np.isnan(values)
@@ -206,7 +207,7 @@ def _unlike(values: Floats) -> list[int]:
     varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
     likeness = np.where(varies & (present.sum(axis=0) >= _LEAST_TO_TUNE), 0.0, 1.0)
     chosen: list[int] = []
-    while len(chosen) < _MOST_TUNED and likeness.min() < _ALIKE:
+    while len(chosen) < most and likeness.min() < _ALIKE:
         chosen.append(int(likeness.argmin()))
         likeness = np.maximum(likeness, np.abs(ranks[:, chosen[-1]] @ ranks))
     return chosen

@@ -23,6 +23,7 @@ _BOLDNESS, _SMALL_STEP = 4.0, 0.5
 # predicted to one standard deviation, and than the cautious value.
 _TRUSTED, _MOST_MAGNIFIED = 0.15, 3.5
 _PLAUSIBLE = 2  # runs' worth of rows beyond the last run; more are the emulator overshooting
+_DOUBTS = 128  # are worked out for the farthest of those rows, and as many for the rest
 _BATCHES = 512  # into which a chain is cut
 _KERNEL_VALUES_AT_ONCE, _ROWS_PER_TASK = 2**17, 2**14
 
@@ -160,8 +161,11 @@ class Population:
         beyond = np.flatnonzero(sign * predictions > edge)
         if not len(beyond):
             return None
+        beyond, ranks = beyond[np.argsort(-sign * predictions[beyond])], np.arange(len(beyond))
+        read = np.union1d(ranks[:_DOUBTS], scattered_rows(len(beyond), _DOUBTS))
         measure = partial(emulator.doubt, emulation)
-        doubt = self._apply(measure, self.rows[beyond], len(emulation.trained))
+        doubts = self._apply(measure, self.rows[beyond[read]], len(emulation.trained))
+        doubt = np.interp(ranks, read, doubts)
         excesses = _excesses(sign * predictions[beyond] - edge, doubt, emulation, sign)
         cautious, bold = sign * (edge + excesses)
         predictions[beyond] = cautious
