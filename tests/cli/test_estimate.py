@@ -12,7 +12,7 @@ import pytest
 import fewpoints as fp
 from fewpoints.cli import run, streaming
 from fewpoints.files.reading import Options, open_table
-from fewpoints.files.results import Cells, Results
+from fewpoints.files.results import Results, TextColumns
 from fewpoints.files.runs import Runs
 
 CHAINS = ["chain_1.csv", "chain_2.csv"]
@@ -140,7 +140,7 @@ FORMS = {
 
 def outputs_in(*results, asked=()):
     with open_table([Path("chosen.csv")]) as table:
-        chosen, read = Cells.of(table), Results.read([*map(Path, results)], Options())
+        chosen, read = TextColumns.of(table), Results.read([*map(Path, results)], Options())
     runs = Runs(chosen, "chosen.csv", [*ORIGINS, "weight"], read, asked)
     return np.transpose(list(runs.outputs.values()))
 

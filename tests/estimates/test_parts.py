@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 
 from fewpoints.estimates.emulator import Emulator
 from fewpoints.estimates.failures import are_clustered
-from fewpoints.estimates.population import Cells
+from fewpoints.estimates.population import Bands
 from fewpoints.estimates.relevance import cost, default_position
 from fewpoints.estimates.tables import rounded
 from fewpoints.estimates.warps import candidate_warps
@@ -67,16 +67,16 @@ def test_each_warp_inverts_and_states_its_stretch(seed, unit):
 
 
 @given(SEEDS, st.integers(1, 3000))
-def test_cells_keep_the_mean_and_the_variance(seed, count):
+def test_bands_keep_the_mean_and_the_variance(seed, count):
     rng = np.random.default_rng(seed)
     predictions, shares = rng.standard_t(2, count).round(2), rng.dirichlet(np.ones(count))
-    cells = Cells.of(predictions, shares)
-    assert cells.shares @ cells.centres == pytest.approx(shares @ predictions)
-    assert cells.shares @ (cells.centres**2 + cells.sds**2) == pytest.approx(
+    bands = Bands.of(predictions, shares)
+    assert bands.shares @ bands.centres == pytest.approx(shares @ predictions)
+    assert bands.shares @ (bands.centres**2 + bands.sds**2) == pytest.approx(
         shares @ predictions**2
     )
-    inside = predictions.clip(cells.centres[0], cells.centres[-1])
-    assert cells.spread(predictions, shares) @ cells.centres == pytest.approx(shares @ inside)
+    inside = predictions.clip(bands.centres[0], bands.centres[-1])
+    assert bands.spread(predictions, shares) @ bands.centres == pytest.approx(shares @ inside)
 
 
 def test_clustered_failures_are_told_from_random_ones():

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from fewpoints.cli.compare import Compare
-from fewpoints.cli.estimate import Estimate
+from fewpoints.cli.estimate import EstimateFromFiles
 from fewpoints.cli.options import Command
 from fewpoints.cli.split import Split
 from fewpoints.cli.thin import Thin
@@ -21,7 +21,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 app.command("thin")(Thin)
-app.command("estimate")(Estimate)
+app.command("estimate")(EstimateFromFiles)
 app.command("split")(Split)
 app.command("compare")(Compare)
 

@@ -78,7 +78,7 @@ def as_table(answers: Sequence[Answer], outlook: str, warnings: Sequence[str]) -
         [f"{label(output, 40)} {label(quantity, 60)}", *tables.rounded(*figures)]
         for output, quantity, figures in answers
     ]
-    return f"{tables.as_text(tables.Rows(cells, [outlook], warnings))}\n".encode()
+    return f"{tables.as_text(tables.Sheet(cells, [outlook], warnings))}\n".encode()
 
 
 def as_csv(answers: Sequence[Answer]) -> bytes:

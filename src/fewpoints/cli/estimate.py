@@ -19,7 +19,7 @@ from fewpoints.cli.sample import SCORES, SampleCommand
 from fewpoints.files.origins import added_columns, input_rows
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, printable, write_together
 from fewpoints.files.reading import Options
-from fewpoints.files.results import Cells, Results
+from fewpoints.files.results import Results, TextColumns
 from fewpoints.files.runs import Runs
 from fewpoints.files.table import Table
 from fewpoints.names import in_order
@@ -36,7 +36,7 @@ _CELL_REMEDY = re.compile(r"\. (Correct it|Save plain).*--exclude\.$")
 
 
 @dataclass(kw_only=True)
-class Estimate(SampleCommand):
+class EstimateFromFiles(SampleCommand):
     """Estimate what a simulator would give over all the rows of FILES, from its runs on a few.
 
     Give FILES with the weights, burn-in, scores or --like that they were thinned with.
@@ -132,7 +132,7 @@ class Estimate(SampleCommand):
 
     def _runs(self, chosen: Table) -> tuple[Runs, dict[str, Floats]]:
         """The readers' advice names the flags for FILES, so it is put in terms of the results'."""
-        cells, label = Cells.of(chosen), chosen.sources[0].label
+        cells, label = TextColumns.of(chosen), chosen.sources[0].label
         try:
             layout = Options(
                 delimiter=self.results_delimiter,

@@ -15,7 +15,7 @@ _LEAST_RUNS = 4  # that two outputs share; with fewer, any correlation is possib
 
 
 @dataclass(frozen=True)
-class Standardised:
+class Scaled:
     """Outputs x runs, in standard deviations from the mean, and 0 where a run failed."""
 
     present: Floats
@@ -52,7 +52,7 @@ class Standardised:
 
 
 def correlations(
-    outputs: Standardised, weights: Floats, shares: Floats, blur: float, input_worth: float
+    outputs: Scaled, weights: Floats, shares: Floats, blur: float, input_worth: float
 ) -> Floats:
     """The `Figures` of every pair, along the first axis. `shares` are those of the probes.
 
@@ -71,9 +71,7 @@ def correlations(
     return figures
 
 
-def _with(
-    first: int, outputs: Standardised, weights: Floats, predicted: Floats, blur: float
-) -> Floats:
+def _with(first: int, outputs: Scaled, weights: Floats, predicted: Floats, blur: float) -> Floats:
     """One output against each: the correlation, its error, and one row's variance for it."""
     both = outputs.present[first] * outputs.present
     counts = both.sum(axis=1)

@@ -27,7 +27,7 @@ _JUMPS = (0.65, 1.0)  # the largest miss away from the tails, as a jump goes fro
 _LEAST_TIES = 3  # runs with one value, which other rows will then have too
 _BOUND = 0.1  # of the runs; an extreme value that so many share is a floor or a ceiling
 _REACH = 0.05  # as a share of the rows: how far along the output an emulator's error carries
-_PRIOR_RUNS = 3  # with typical residuals, that steady the size of those near a cell
+_PRIOR_RUNS = 3  # with typical residuals, that steady the size of those near a band
 _TAIL_GAP = 0.95  # times the emulator's error: from the largest residual to one that was not seen
 _DOUBT = 10.0  # times the emulator's error: how far to doubt it on events that hardly any run shows
 
@@ -35,7 +35,7 @@ _DOUBT = 10.0  # times the emulator's error: how far to doubt it on events that 
 class Distribution:
     def __init__(self, forecast: Forecast) -> None:
         self.forecast, self.values = forecast, forecast.emulation.values
-        self._emulation, self._cells = forecast.emulation, forecast.cells
+        self._emulation, self._bands = forecast.emulation, forecast.bands
         self._standing_in = self._emulation.weights - forecast.known
         self._residuals = self._emulation.latent - self._emulation.checked
         self._distinct, counts = np.unique(self.values, return_counts=True)
@@ -53,19 +53,19 @@ class Distribution:
         """The standard error of `mean`, widened as Student's t is for few runs."""
         if self.forecast.is_complete:
             return 0.0
-        cells, table, actual = self._cells, function(self._table), 1.0 * function(self.values)
+        bands, table, actual = self._bands, function(self._table), 1.0 * function(self.values)
         expected = table.mean(axis=1)
-        misses = actual - np.interp(self._emulation.checked, cells.centres, expected)
+        misses = actual - np.interp(self._emulation.checked, bands.centres, expected)
         misses = misses if misses.var() <= actual.var() else actual - actual.mean()
         slopes, share = self._slopes(expected), self.uncorrected
         influences = share * slopes * self._residuals + (1 - share) * misses
         imbalance = (1 - self.trust) * self._imbalance @ expected
-        # Blur of this width allows no steeper slope; more is the noise of narrow cells.
+        # Blur of this width allows no steeper slope; more is the noise of narrow bands.
         steepness = min(np.square(slopes).mean(), actual.var() / max(self._miss, 1e-9) ** 2)
         variances = [
             np.square(self._standing_in * influences).sum(),
             self.trust * imbalance**2,  # which is left uncorrected
-            self.forecast.squared_shares * np.average(table.var(axis=1), weights=cells.shares),
+            self.forecast.squared_shares * np.average(table.var(axis=1), weights=bands.shares),
             self.forecast.summary_error * actual.var(),
             steepness * self._emulation.failure_error**2,
             np.square(self._surprises(function, expected)).sum(),
@@ -99,7 +99,7 @@ class Distribution:
 
     def expected(self, predictions: Floats) -> Floats:
         """The output's mean at rows with these predictions."""
-        return np.interp(predictions, self._cells.centres, self._table.mean(axis=1))
+        return np.interp(predictions, self._bands.centres, self._table.mean(axis=1))
 
     def _jumpiness(self) -> float:
         """A smooth output is missed badly only in its tails."""
@@ -109,16 +109,16 @@ class Distribution:
 
     @cached_property
     def _table(self) -> Floats:
-        """Cells x equally likely values. Residuals carry none beyond all the runs' values."""
+        """Bands x equally likely values. Residuals carry none beyond all the runs' values."""
         left_out, widths = self._emulation.left_out, self._widths
         residuals = self._emulation.latent - left_out
-        residuals = np.sort(residuals / np.interp(left_out, self._cells.centres, widths))
+        residuals = np.sort(residuals / np.interp(left_out, self._bands.centres, widths))
         pieces = spans(len(residuals), -(-len(residuals) // _NODES))
         nodes = np.array([residuals[piece].mean() for piece in pieces])
-        # Rows lie evenly across a cell, in an order that is unrelated to the residuals'.
+        # Rows lie evenly across a band, in an order that is unrelated to the residuals'.
         across = np.abs(np.arange(len(nodes)) - len(nodes) / 2 + 0.25)
         across = (across - across.mean()) / (across.std() or 1)
-        centres, sds = self._cells.centres[:, None], self._cells.sds[:, None]
+        centres, sds = self._bands.centres[:, None], self._bands.sds[:, None]
         inverse = self._emulation.warp.inverse
         least = np.minimum(self._distinct[0], inverse(centres - 2 * sds))
         most = np.maximum(self._distinct[-1], inverse(centres + 2 * sds))
@@ -127,11 +127,11 @@ class Distribution:
 
     @property
     def _widths(self) -> Floats:
-        """For each cell, the size of the residuals around it. They are largest in the tails."""
+        """For each band, the size of the residuals around it. They are largest in the tails."""
         left_out = self._emulation.left_out
         squares = np.square(self._emulation.latent - left_out) + 1e-24
         counts, totals = (
-            self._nearness @ self._cells.spread(left_out, part) for part in (squares**0, squares)
+            self._nearness @ self._bands.spread(left_out, part) for part in (squares**0, squares)
         )
         return np.sqrt((totals + _PRIOR_RUNS * np.median(squares)) / (counts + _PRIOR_RUNS))
 
@@ -148,18 +148,18 @@ class Distribution:
 
     @cached_property
     def _imbalance(self) -> Floats:
-        """How much more of the rows than of the runs each cell holds."""
-        return self._cells.shares - self._cells.spread(
+        """How much more of the rows than of the runs each band holds."""
+        return self._bands.shares - self._bands.spread(
             self._emulation.left_out_within, self._standing_in
         )
 
     @cached_property
     def _weights(self) -> Floats:
         corrected = self.trust - self.uncorrected
-        of_cells = self.uncorrected * self._cells.shares + corrected * self._imbalance
+        of_bands = self.uncorrected * self._bands.shares + corrected * self._imbalance
         of_runs = self._emulation.weights - self.uncorrected * self._standing_in
         n_nodes = self._table.shape[1]
-        return np.append(of_runs, np.repeat(of_cells / n_nodes, n_nodes))
+        return np.append(of_runs, np.repeat(of_bands / n_nodes, n_nodes))
 
     @cached_property
     def _ascending(self) -> tuple[Floats, Floats]:
@@ -172,27 +172,27 @@ class Distribution:
 
     def _slopes(self, expected: Floats) -> Floats:
         """At each run: how the mean moves with the predictions for the rows around it."""
-        centres, shares = self._cells.centres, self._cells.shares
+        centres, shares = self._bands.centres, self._bands.shares
         if len(centres) < 2:
             return np.zeros(len(self.values))
         slopes = np.gradient(expected) / np.gradient(centres).clip(1e-12)
-        by_cell = self._nearness @ (shares * slopes / (self._nearness @ shares))
-        return np.interp(self._emulation.checked, centres, by_cell)
+        by_band = self._nearness @ (shares * slopes / (self._nearness @ shares))
+        return np.interp(self._emulation.checked, centres, by_band)
 
     @cached_property
     def _nearness(self) -> Floats:
-        shares = self._cells.shares
+        shares = self._bands.shares
         levels = ((np.cumsum(shares) - shares / 2) / shares.sum()).astype(np.float32)
         return np.exp(-np.square((levels[:, None] - levels) / _REACH).clip(max=50) / 2)
 
     def _surprises(self, function: Function, expected: Floats) -> Floats:
         """What one more run might change, and what the rows beyond all the runs might."""
-        cells, inverse, latent = self._cells, self._emulation.warp.inverse, self._emulation.latent
-        least, most = cells.centres.clip(max=latent.min()), cells.centres.clip(latent.max())
+        bands, inverse, latent = self._bands, self._emulation.warp.inverse, self._emulation.latent
+        least, most = bands.centres.clip(max=latent.min()), bands.centres.clip(latent.max())
         changes = []
         for sign, residual in ((-1, self._residuals.min()), (1, self._residuals.max())):
-            unseen = (cells.centres + residual).clip(least, most) + sign * _TAIL_GAP * self._miss
-            changes.append(cells.shares @ (function(inverse(unseen)) - expected) / len(latent))
+            unseen = (bands.centres + residual).clip(least, most) + sign * _TAIL_GAP * self._miss
+            changes.append(bands.shares @ (function(inverse(unseen)) - expected) / len(latent))
         for tail in self.forecast.tails:
             cautious, bold = (
                 end.shares @ function(self._on_steps(inverse(end.centres))) for end in tail

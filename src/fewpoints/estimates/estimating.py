@@ -5,9 +5,9 @@ import numpy as np
 from fewpoints.arrays import Floats, Points, spans, take_rows
 from fewpoints.estimates.emulator import Emulation, Emulator
 from fewpoints.estimates.failures import are_clustered
-from fewpoints.estimates.features import Features
 from fewpoints.estimates.outputs import Outputs
 from fewpoints.estimates.population import Forecast, Population
+from fewpoints.estimates.predictors import Predictors
 from fewpoints.estimates.results import Estimates
 from fewpoints.report import Evidence
 from fewpoints.report.wording import label
@@ -56,7 +56,7 @@ def _population(
         places[rows] = np.arange(len(rows))
     run_places = np.where(np.bincount(chosen)[chosen] == 1, places[chosen], -1)
     return Population(
-        *(points, rows, shares, Features.of(points, weights, evidence.sample.schema), run_places),
+        *(points, rows, shares, Predictors.of(points, weights, evidence.sample.schema), run_places),
         *evidence.holdings(workers),
         summary_error=is_summary * float(shares @ shares) / _SUMMARY_GAIN,
         n_probes=max(_PROBED_VALUES // n_outputs, _LEAST_PROBES),

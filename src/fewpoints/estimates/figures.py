@@ -44,12 +44,12 @@ class Estimate:
 
     def __repr__(self) -> str:
         if np.ndim(self.value):
-            return tables.as_text(self._rows())
+            return tables.as_text(self._sheet())
         value, error, _, low, high = tables.rounded(*self._figures)
         return f"{value} ± {error} (95% interval {low} to {high})"
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self._rows())
+        return tables.as_html(self._sheet())
 
     @property
     def _figures(self) -> tuple[Any, ...]:
@@ -64,9 +64,9 @@ class Estimate:
             return tuple(self._index(name)[-1] for name in key)  # a pair of outputs
         return key
 
-    def _rows(self) -> tables.Rows:
+    def _sheet(self) -> tables.Sheet:
         figures = np.reshape(self._figures, (5, -1)).T
-        return tables.Rows.of(np.ravel(self._labels).tolist(), figures)
+        return tables.Sheet.of(np.ravel(self._labels).tolist(), figures)
 
 
 def plain(figures: Any) -> Any:

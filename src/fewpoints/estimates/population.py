@@ -9,11 +9,11 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, float_chunks, scattered_rows, spans
 from fewpoints.estimates.emulator import Emulation, Emulator
-from fewpoints.estimates.features import Features
+from fewpoints.estimates.predictors import Predictors
 from fewpoints.report.autocorrelation import variance_of_mean
 from fewpoints.workers import Workers
 
-_EDGES, _ROWS_FOR_EDGES = 128, 4096  # of cells: so many evenly spaced, and so many evenly filled
+_EDGES, _ROWS_FOR_EDGES = 128, 4096  # of bands: so many evenly spaced, and so many evenly filled
 # A prediction beyond every run's value is drawn back toward them by so many standard errors: for
 # an output on a straight scale, and for one whose scale will magnify any excess.
 _CAUTIONS = (1.5, 4.0)
@@ -29,7 +29,7 @@ _KERNEL_VALUES_AT_ONCE, _ROWS_PER_TASK = 2**17, 2**14
 
 
 @dataclass(frozen=True)
-class Cells:
+class Bands:
     """Rows grouped by their predictions, in ascending order."""
 
     centres: Floats
@@ -41,10 +41,10 @@ class Cells:
         some = np.sort(predictions[scattered_rows(len(predictions), _ROWS_FOR_EDGES)])
         evenly = np.linspace(predictions.min(), predictions.max(), _EDGES)
         edges = np.union1d(some[:: max(len(some) // _EDGES, 1)], evenly)
-        cells = np.searchsorted(edges, predictions)
-        offsets = predictions - edges[cells]
+        bands = np.searchsorted(edges, predictions)
+        offsets = predictions - edges[bands]
         totals, first, second = (
-            np.asarray(np.bincount(cells, weights, len(edges)), float)
+            np.asarray(np.bincount(bands, weights, len(edges)), float)
             for weights in (shares, shares * offsets, shares * offsets * offsets)
         )
         held = totals > 0
@@ -53,7 +53,7 @@ class Cells:
         return cls(edges[held] + means, totals[held], np.sqrt(variances.clip(0)))
 
     def spread(self, predictions: Floats, weights: Floats) -> Floats:
-        """Each weight, shared between the two cells beside its prediction."""
+        """Each weight, shared between the two bands beside its prediction."""
         count = len(self.centres)
         places = np.interp(predictions, self.centres, np.arange(count))
         below, upper = places.astype(int), weights * (places % 1)
@@ -64,8 +64,8 @@ class Cells:
 class Tail(NamedTuple):
     """Rows whose predictions lie beyond every run's value, as they are taken and as they may be."""
 
-    cautious: Cells
-    bold: Cells
+    cautious: Bands
+    bold: Bands
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ class Forecast:
 
     emulation: Emulation
     known: Floats  # each run's own share of all rows, for which nothing need be predicted
-    cells: Cells
+    bands: Bands
     tails: list[Tail]
-    squared_shares: float  # the sum over the cells' rows, each of which has noise of its own
+    squared_shares: float  # the sum over the bands' rows, each of which has noise of its own
     summary_error: float  # as a share of one row's variance
     input_worth: float  # in independent draws
     probed: Points  # the predictions at `Population.probes`
@@ -84,7 +84,7 @@ class Forecast:
     @property
     def is_complete(self) -> bool:
         """Whether every row was run."""
-        return bool(self.cells.shares.sum() < 1e-9) and not self.summary_error
+        return bool(self.bands.shares.sum() < 1e-9) and not self.summary_error
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Population:
     points: Points
     rows: Integers  # those with weight, one chain after another
     shares: Floats
-    features: Features
+    features: Predictors
     run_places: Integers  # where in `rows` each run is; -1 if it is not, or was run again
     worth: int  # in independent draws
     is_chain: bool
@@ -140,7 +140,7 @@ class Population:
             self._draw_back(emulator, emulation, predictions, shares, sign) for sign in (-1, 1)
         ]
         return Forecast(
-            *(emulation, known, Cells.of(predictions, shares), [*filter(None, tails)]),
+            *(emulation, known, Bands.of(predictions, shares), [*filter(None, tails)]),
             # A heavier row was run several times, and stands for its own mean.
             squared_shares=float(np.square(shares.clip(max=1 / len(known))).sum()),
             summary_error=self.summary_error,
@@ -171,7 +171,7 @@ class Population:
         predictions[beyond] = cautious
         most = 1 - (len(emulation.runs) - _PLAUSIBLE) / len(self.run_places)  # with any failed ones
         plausible = shares[beyond] * min(most / shares[beyond].sum(), 1)
-        return Tail(Cells.of(cautious, plausible), Cells.of(bold, plausible))
+        return Tail(Bands.of(cautious, plausible), Bands.of(bold, plausible))
 
     def _worth_for(self, predictions: Floats) -> float:
         """An output may follow a column that mixes more slowly than the rest."""

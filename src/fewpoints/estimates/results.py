@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats
 from fewpoints.estimates import quantities, tables
-from fewpoints.estimates.correlations import Standardised, correlations
+from fewpoints.estimates.correlations import Scaled, correlations
 from fewpoints.estimates.distribution import Distribution
 from fewpoints.estimates.figures import Estimate, plain
 from fewpoints.estimates.population import Forecast
@@ -93,7 +93,7 @@ class Estimates:
                 f"A correlation needs 2 to {_MOST_CORRELATED:,} outputs, not {count:,}; give "
                 "estimate those that you want, side by side."
             )
-        outputs = Standardised.of(map(Distribution, self._forecasts), len(self._weights))
+        outputs = Scaled.of(map(Distribution, self._forecasts), len(self._weights))
         worth = min(forecast.input_worth for forecast in self._forecasts)
         figures = correlations(outputs, self._weights, self._probe_shares, self._probe_error, worth)
         names = np.array(self._labels, object)
@@ -113,13 +113,13 @@ class Estimates:
         return replace(self, names=[name], _shape=(), _forecasts=[forecast])
 
     def __repr__(self) -> str:
-        return tables.as_text(self._rows)
+        return tables.as_text(self._sheet)
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self._rows)
+        return tables.as_html(self._sheet)
 
     @cached_property
-    def _rows(self) -> tables.Rows:
+    def _sheet(self) -> tables.Sheet:
         shown = list(map(Distribution, self._forecasts[: tables.MOST_ROWS // len(SUMMARY)]))
         cells = [
             [f"{name} {quantity}", *tables.rounded(*find(output))]
@@ -128,7 +128,7 @@ class Estimates:
         ]
         hidden = len(self.names) - len(shown)
         more = [f"And {hidden:,} more output{'s' * (hidden > 1)}."] * (hidden > 0)
-        return tables.Rows(cells, [*more, self.outlook()], self.warnings)
+        return tables.Sheet(cells, [*more, self.outlook()], self.warnings)
 
     def outlook(self) -> str:
         """How many runs finished, and what more would gain."""

@@ -14,7 +14,7 @@ MOST_ROWS = 40
 
 
 @dataclass(frozen=True)
-class Rows:
+class Sheet:
     cells: list[list[str]]
     remarks: Sequence[str] = ()
     warnings: Sequence[str] = ()
@@ -45,18 +45,18 @@ def rounded(*figures: float) -> list[str]:
     return texts
 
 
-def as_text(rows: Rows) -> str:
-    lines = text.aligned([_HEADER, *rows.cells], left=[0])
-    return "\n".join([*lines, *rows.remarks, *(f"Warning: {line}" for line in rows.warnings)])
+def as_text(sheet: Sheet) -> str:
+    lines = text.aligned([_HEADER, *sheet.cells], left=[0])
+    return "\n".join([*lines, *sheet.remarks, *(f"Warning: {line}" for line in sheet.warnings)])
 
 
-def as_html(rows: Rows) -> str:
+def as_html(sheet: Sheet) -> str:
     head = "".join(f"<th>{name}</th>" for name in _HEADER)
     body = "".join(
         f'<tr><th class="text">{escape(label)}</th><td>{"</td><td>".join(cells)}</td></tr>'
-        for label, *cells in rows.cells
+        for label, *cells in sheet.cells
     )
-    remarks = "".join(f"<p>{escape(line)}</p>" for line in rows.remarks)
-    warnings = "".join(f'<p class="warning">{escape(line)}</p>' for line in rows.warnings)
+    remarks = "".join(f"<p>{escape(line)}</p>" for line in sheet.remarks)
+    warnings = "".join(f'<p class="warning">{escape(line)}</p>' for line in sheet.warnings)
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
     return f'<div class="fewpoints">{page.STYLE}{table}{remarks}{warnings}</div>'

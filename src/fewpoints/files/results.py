@@ -29,7 +29,7 @@ _BYTES_PER_CELL = 150  # as a Python string, and then in Arrow
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextColumns:
     """Columns of text, and the numbers that they spell. A blank, NA or NaN is no number."""
 
     texts: dict[str, list[str]]
@@ -56,7 +56,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Results(Cells):
+class Results(TextColumns):
     label: str
     spans: list[tuple[str, slice]]  # each file that has rows, and which they are
     is_filled: Points  # for each row, blank ones included
@@ -75,7 +75,7 @@ class Results(Cells):
             if not sources:
                 raise ValueError(f"{paths[0]} has no rows; no run has finished yet.")
             table = Table(sources)
-            texts, lengths = Cells.of(table).texts, table.lengths()
+            texts, lengths = TextColumns.of(table).texts, table.lengths()
         labels = [source.label for source in sources]
         label = labels[0] if len(paths) == 1 else f"the {len(paths):,} files of --results"
         edges = pairwise(accumulate(lengths, initial=0))

@@ -11,7 +11,7 @@ from pathlib import PurePath
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers
-from fewpoints.files.results import Cells, Results
+from fewpoints.files.results import Results, TextColumns
 from fewpoints.names import is_bookkeeping
 from fewpoints.samples.conventions import roles_in
 
@@ -28,7 +28,7 @@ _LEAST_TO_RECOGNISE = 5  # runs; fewer could match a column of CHOSEN, or count 
 
 @dataclass(frozen=True)
 class Runs:
-    chosen: Cells
+    chosen: TextColumns
     label: str  # of the chosen rows' file
     added: Sequence[str]  # their columns of file, row and weight
     results: Results
@@ -225,11 +225,11 @@ def _counts_up(numbers: Floats) -> bool:
     return bool((np.diff(numbers) == 1).all())
 
 
-def _keys(cells: Cells, names: Sequence[str]) -> list[tuple[str, ...]]:
+def _keys(cells: TextColumns, names: Sequence[str]) -> list[tuple[str, ...]]:
     return list(zip(*(map(_tidy, cells.texts[name]) for name in names), strict=True))
 
 
-def _distinct(cells: Cells, names: Sequence[str]) -> set[tuple[str, ...]]:
+def _distinct(cells: TextColumns, names: Sequence[str]) -> set[tuple[str, ...]]:
     return set(_keys(cells, names))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers, Points, spans, take_rows
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.backends.pairs import near_order, near_pairs
-from fewpoints.splits.space import Energy, Space
+from fewpoints.splits.geometry import Energy, Geometry
 from fewpoints.thinning.rounding import directions
 from fewpoints.workers import Workers
 
@@ -31,7 +31,7 @@ _DELTA = 0.5
 
 
 def divide(
-    space: Space | Points,
+    geometry: Geometry | Points,
     weights: Floats | None,
     classes: Integers,
     dealt: Integers,
@@ -40,11 +40,11 @@ def divide(
     rng: np.random.Generator,
 ) -> Integers:
     """The parts that were `dealt`, passed round within each class until they are alike."""
-    chunks = spans(len(dealt), min(max(_MOST_VALUES // space.shape[1], _LEAST_ROWS), _MOST_ROWS))
+    chunks = spans(len(dealt), min(max(_MOST_VALUES // geometry.shape[1], _LEAST_ROWS), _MOST_ROWS))
     seeds = rng.integers(2**63, size=len(chunks))
 
     def divide_chunk(i: int) -> Integers:
-        span, points = chunks[i], space[chunks[i]]
+        span, points = chunks[i], geometry[chunks[i]]
         order = near_order(points)
         order = order[np.argsort(classes[span][order], kind="stable")]
         points = moments = take_rows(points, order)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, spans
-from fewpoints.splits.space import Categories, Space
+from fewpoints.splits.geometry import Categories, Geometry
 
 _VALUES_AT_ONCE = 2**20
 
@@ -18,14 +18,16 @@ class Groups:
     classes: Integers  # each group's commonest
 
     @classmethod
-    def of(cls, groups: Integers, space: Space, weights: Floats | None, classes: Integers) -> Self:
+    def of(
+        cls, groups: Integers, geometry: Geometry, weights: Floats | None, classes: Integers
+    ) -> Self:
         totals = np.bincount(groups, weights).astype(float)
         shares = (1 if weights is None else weights) / np.where(totals > 0, totals, 1)[groups]
         # A group may mix classes, so their shares are among the things to balance.
         class_axes = Categories.of(classes)
-        points = np.zeros((len(totals), space.shape[1] + class_axes.places.shape[1]))
+        points = np.zeros((len(totals), geometry.shape[1] + class_axes.places.shape[1]))
         for rows in spans(len(groups), _VALUES_AT_ONCE // points.shape[1]):
-            placed = np.hstack([space[rows], class_axes(classes[rows])])
+            placed = np.hstack([geometry[rows], class_axes(classes[rows])])
             np.add.at(points, groups[rows], placed * shares[rows, None])
         return cls(points.astype(np.float32), totals, _commonest(groups, classes))
 

@@ -18,8 +18,8 @@ from fewpoints.samples.conversion import plain_array
 from fewpoints.samples.kinds import labelled_rows
 from fewpoints.samples.rows import Rows
 from fewpoints.splits.arguments import as_shares, codes_of, label_columns
-from fewpoints.splits.partitioning import Split
-from fewpoints.splits.space import Space
+from fewpoints.splits.geometry import Geometry
+from fewpoints.splits.partitioning import Division
 from fewpoints.workers import Workers
 
 _FEW_VALUES = 20  # so few whole numbers are classes, however rare some are
@@ -147,8 +147,8 @@ def _parts(
     labels = id(None), id(stratify), id(groups)
     balanced = [arrays[0], *(array for array in arrays[1:] if id(array) not in labels)]
     with Workers() as workers:
-        space = Space.of([Sample.of(_as_rows(array)) for array in balanced])
-        return Split(space, classes, members).run(shares, workers, rng)
+        geometry = Geometry.of([Sample.of(_as_rows(array)) for array in balanced])
+        return Division(geometry, classes, members).run(shares, workers, rng)
 
 
 def _as_rows(array: Any) -> Any:

@@ -16,9 +16,9 @@ from fewpoints.samples.draws import TreeRows
 from fewpoints.samples.weighting import Weights
 from fewpoints.splits.arguments import as_codes, as_shares, columns_named
 from fewpoints.splits.dividing import divide
+from fewpoints.splits.geometry import Geometry
 from fewpoints.splits.groups import Groups
 from fewpoints.splits.quotas import deal
-from fewpoints.splits.space import Space
 from fewpoints.workers import Workers
 
 _MOST_QUOTAS = 2_000_000  # classes times parts; each is rounded in Python
@@ -92,15 +92,15 @@ def partition(
             reserved=[*weights.columns, *columns_named(rows, groups)],
             n_jobs=workers.count,
         )
-        split = Split(Space.of([encoded]), *labels, encoded.weights, effort)
+        split = Division(Geometry.of([encoded]), *labels, encoded.weights, effort)
         return split.run(shares, workers, as_generator(rng))
 
 
 @dataclass(frozen=True)
-class Split:
+class Division:
     """Rows to be split. Classes and groups are numbered from 0."""
 
-    space: Space
+    geometry: Geometry
     classes: Integers | None
     groups: Integers | None
     weights: Floats | None = None
@@ -109,11 +109,11 @@ class Split:
     def run(
         self, shares: Sequence[Fraction], workers: Workers, rng: np.random.Generator
     ) -> Integers:
-        classes = np.zeros(len(self.space), np.int64) if self.classes is None else self.classes
+        classes = np.zeros(len(self.geometry), np.int64) if self.classes is None else self.classes
         if self.groups is None:
             dealt = _dealt(classes, shares, "rows", rng)
-            return divide(self.space, self.weights, classes, dealt, self.effort, workers, rng)
-        whole = Groups.of(self.groups, self.space, self.weights, classes)
+            return divide(self.geometry, self.weights, classes, dealt, self.effort, workers, rng)
+        whole = Groups.of(self.groups, self.geometry, self.weights, classes)
         dealt = _dealt(whole.classes, shares, "groups", rng)
         parts = divide(whole.points, whole.weights, whole.classes, dealt, self.effort, workers, rng)
         if self.weights is None and len(set(shares)) == 1:

@@ -32,7 +32,7 @@ from fewpoints.samples.tensors import device_for
 from fewpoints.settings import Settings
 from fewpoints.stored import Savable
 from fewpoints.supervised.copies import without_copies
-from fewpoints.supervised.features import Cells, Features, has_only_numbers
+from fewpoints.supervised.features import Features, RawTable, has_only_numbers
 from fewpoints.supervised.importance import importances
 from fewpoints.supervised.learning import learn_from, rows_to_hold_out
 from fewpoints.supervised.partitioned import Partitions, by_partition, each, summary_of
@@ -125,7 +125,7 @@ class ThinnedEstimator(Savable, BaseEstimator):
         self, X: Any, y: Any, sample_weight: ArrayLike | None, rng: np.random.Generator
     ) -> Training:
         """The rows that have weight, as cells followed by the mean targets of their labels."""
-        cells = Cells.of(X, self)
+        cells = RawTable.of(X, self)
         validate_data(self, X, y, skip_check_array=True)
         rows = self._training(cells.values, y)
         check_consistent_length(rows.x, rows.y)
@@ -169,7 +169,7 @@ class ThinnedEstimator(Savable, BaseEstimator):
             return validate_data(self, X, reset=False, dtype=_FLOATS)
         if hasattr(X, "columns"):  # wrong names explain more than whatever they would lead to
             validate_data(self, X, reset=False, skip_check_array=True)
-        cells = Cells.of(X, self, self._features).values
+        cells = RawTable.of(X, self, self._features).values
         if not hasattr(X, "columns"):
             validate_data(self, cells, reset=False, skip_check_array=True)
         return self._features.with_means(cells)

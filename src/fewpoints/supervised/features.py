@@ -27,7 +27,7 @@ _DAY = 86_400
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawTable:
     values: Points
     labels: dict[int, list[str]]  # of the columns that hold categories, commonest first
     times: dict[int, str | None]  # with the format of those that are spelled as text
@@ -68,7 +68,7 @@ class Category:
     means: Floats  # labels, then the unseen, x targets; of no width if the labels are few
 
     @classmethod
-    def fit(cls, cells: Cells, column: int, y: Floats, weights: Floats) -> Self:
+    def fit(cls, cells: RawTable, column: int, y: Floats, weights: Floats) -> Self:
         codes, labels = cells.values[:, column].astype(np.int64), cells.labels[column]
         has_means = len(labels) > _MOST_INDICATORS
         counts = np.bincount(codes)[: _INDICATORS_BESIDE_MEANS if has_means else len(labels)]
@@ -90,7 +90,7 @@ class Features:
     categories: list[Category]
 
     @classmethod
-    def fit(cls, cells: Cells, y: Floats, weights: Floats) -> Self:
+    def fit(cls, cells: RawTable, y: Floats, weights: Floats) -> Self:
         """`y` is a few centred summaries of the targets."""
         values = cells.values
         flagged = np.flatnonzero(np.isnan(values.min(axis=0))).tolist()

@@ -18,7 +18,7 @@ _WIDE = 512  # columns
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class Predictors:
     ranks: Ranks
     standardised: Standardised
     category_columns: Integers  # and beside each, a code that gets a flag

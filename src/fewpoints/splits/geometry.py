@@ -1,4 +1,4 @@
-"""The space in which parts are compared, and the kernel that measures their distance there."""
+"""The geometry in which parts are compared, and the kernel that measures their distance there."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class _View:
 
 
 @dataclass(frozen=True)
-class Space:
+class Geometry:
     """The rows' coordinates, worked out when asked for, as all might not fit in memory."""
 
     views: list[_View]
