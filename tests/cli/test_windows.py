@@ -62,10 +62,14 @@ def test_a_pattern_after_an_option_stays_that_options(typed):
 
 
 @pytest.mark.parametrize(
-    ("files", "counts"), [("chain_*.csv", "60 and 60"), ("chain_*.csv g_*.csv", "120 and 60")]
+    ("files", "sides"),
+    [
+        ("chain_*.csv", "x = chain_2.csv (60 rows) and y = chain_10.csv (60 rows)"),
+        ("chain_*.csv g_*.csv", "x = chain_2.csv and 1 more (120 rows) and y = g_notes.csv (60"),
+    ],
 )
-def test_patterns_name_the_sides_of_a_comparison(typed, files, counts):
-    assert f"Compared {counts} " in typed(f"compare {files}").err
+def test_patterns_name_the_sides_of_a_comparison(typed, files, sides):
+    assert f"Compared {sides} " in typed(f"compare {files}").err
 
 
 def test_paths_may_start_at_home(typed):

@@ -180,7 +180,9 @@ def test_mmd_matches_columns_by_name_and_agrees_with_the_report(convert):
     core = fp.thin(frame, 30, rng=0)
     points = convert(core.points.iloc[:, ::-1].assign(w=core.weights))
     assert fp.mmd(frame, points, y_weights="w") == pytest.approx(core.report().mmd)
-    assert fp.mmd(points, frame, core.kernel) == pytest.approx(core.report().mmd)
+    assert fp.mmd(points, frame, core.kernel, exclude="w") == pytest.approx(core.report().mmd)
+    with pytest.raises(ValueError, match="y has no column 'w'"):
+        fp.mmd(points, frame, core.kernel)
     with pytest.raises(ValueError, match="y has no column 'colour'"):
         fp.mmd(frame, core.points.drop(columns="colour"))
 

@@ -13,7 +13,7 @@ from fewpoints.estimates.predictors import Predictors
 from fewpoints.report.autocorrelation import variance_of_mean
 from fewpoints.workers import Workers
 
-_EDGES, _ROWS_FOR_EDGES = 128, 4096  # of bands: so many evenly spaced, and so many evenly filled
+_EDGES = 128  # of bands: so many evenly spaced, and so many evenly filled
 # A prediction beyond every run's value is drawn back toward them by so many standard errors: for
 # an output on a straight scale, and for one whose scale will magnify any excess.
 _CAUTIONS = (1.5, 4.0)
@@ -38,19 +38,18 @@ class Bands:
 
     @classmethod
     def of(cls, predictions: Floats, shares: Floats) -> Self:
-        some = np.sort(predictions[scattered_rows(len(predictions), _ROWS_FOR_EDGES)])
-        evenly = np.linspace(predictions.min(), predictions.max(), _EDGES)
-        edges = np.union1d(some[:: max(len(some) // _EDGES, 1)], evenly)
-        bands = np.searchsorted(edges, predictions)
-        offsets = predictions - edges[bands]
+        order = np.argsort(predictions)
+        ascending, shares = predictions[order], shares[order]
+        evenly = np.searchsorted(ascending, np.linspace(ascending[0], ascending[-1], _EDGES))
+        filled = np.searchsorted(ascending, ascending[:: max(len(ascending) // _EDGES, 1)])
+        starts = np.union1d(evenly, filled)
+        offsets = ascending - np.repeat(ascending[starts], np.diff(starts, append=len(ascending)))
         totals, first, second = (
-            np.asarray(np.bincount(bands, weights, len(edges)), float)
-            for weights in (shares, shares * offsets, shares * offsets * offsets)
+            np.add.reduceat(terms, starts)
+            for terms in (shares, shares * offsets, shares * offsets * offsets)
         )
-        held = totals > 0
-        means = first[held] / totals[held]
-        variances = second[held] / totals[held] - means**2
-        return cls(edges[held] + means, totals[held], np.sqrt(variances.clip(0)))
+        means = first / totals
+        return cls(ascending[starts] + means, totals, np.sqrt((second / totals - means**2).clip(0)))
 
     def spread(self, predictions: Floats, weights: Floats) -> Floats:
         """Each weight, shared between the two bands beside its prediction."""

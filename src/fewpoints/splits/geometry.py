@@ -1,4 +1,4 @@
-"""The geometry in which parts are compared, and the kernel that measures their distance there."""
+"""The space in which parts are compared, and the kernel that measures their distance there."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
