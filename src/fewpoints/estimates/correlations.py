@@ -30,7 +30,7 @@ class Scaled:
         at_runs, probed, roughness = [], [], []
         for output in outputs:
             emulation, spread = output.forecast.emulation, quantities.std(output)
-            centre, sd = quantities.mean(output).value, spread.value or 1
+            centre, sd = quantities.centre_and_unit(output)[0], spread.value or 1
             left_out, checked, elsewhere = (
                 output.trust * (output.expected(predictions) - centre) / sd
                 for predictions in (
@@ -96,7 +96,8 @@ def _with(first: int, outputs: Scaled, weights: Floats, predicted: Floats, blur:
     misses = influence - (slopes * products(outputs.checked)).sum(axis=0)
     variance = averages(np.square(influence))[:, 0].clip(0)
     error = np.sqrt(np.square(own * (misses - averages(misses))).sum(axis=1) + blur * variance)
-    error = np.array([widened(*pair) for pair in zip(error, counts.astype(int), strict=True)])
+    for count in np.unique(counts):
+        error[counts == count] *= widened(1.0, max(int(count), _LEAST_RUNS))  # fewer are unknown
     # Where the tails leave a spread in doubt, they leave its correlations in doubt too.
     doubt = np.maximum(outputs.roughness, outputs.roughness[first]).clip(max=1)
     error = np.hypot(error, _TAILS * doubt * (np.abs(value) + doubt) * np.sqrt(1 - value**2))

@@ -126,7 +126,9 @@ class Emulator:
 
         latent, spectrum = warp(values[trained]), self._spectrum(kernel, trained)
         coefficients = spectrum.solve(latent, noise)
-        left_out = kernel(self.features[runs], self.features[trained]) @ coefficients
+        left_out, is_untrained = np.empty(len(runs)), ~np.isin(runs, trained)
+        gram = kernel(self.features[runs[is_untrained]], self.features[trained])
+        left_out[is_untrained] = gram @ coefficients
         left_out[places] = spectrum.left_out(latent, noise)
         checked = left_out.copy()
         for fold, own in enumerate(by_fold):
@@ -179,9 +181,8 @@ class Emulator:
         if not len(failed):
             return weights, 0.0
         failed = failed[scattered_rows(len(failed), _MOST_TRAINED)]
-        lost = self._weights[failed] + (1 - weights.sum() - self._weights[failed].sum()) / len(
-            failed
-        )
+        unread = 1 - weights.sum() - self._weights[failed].sum()
+        lost = self._weights[failed] + unread / len(failed)
         reach = kernel(self.features[trained], self.features[failed]) @ lost
         passed = self._spectrum(kernel, trained).solve(reach, noise)
         weights[places] += passed
@@ -200,8 +201,8 @@ class Emulator:
 
 def _unlike(values: Floats, most: int) -> list[int]:
     """Outputs with enough runs to tune on, each the least like those before it, by rank."""
-    ranks = np.nan_to_num(values.argsort(axis=0).argsort(axis=0) + 0 * values)
     present = ~np.isnan(values)
+    ranks = present * values.argsort(axis=0).argsort(axis=0)
     ranks = present * (ranks - ranks.sum(axis=0) / present.sum(axis=0))
     ranks /= np.linalg.norm(ranks, axis=0).clip(1e-12)
     varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)

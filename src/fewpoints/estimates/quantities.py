@@ -25,7 +25,7 @@ def around(
 
 
 def mean(output: Distribution) -> Figures:
-    centre, unit = _centre_and_unit(output)
+    centre, unit = centre_and_unit(output)
 
     def deviation(y: Floats) -> Floats:
         return (y - centre) / unit
@@ -34,7 +34,7 @@ def mean(output: Distribution) -> Figures:
 
 
 def std(output: Distribution) -> Figures:
-    centre, unit = _centre_and_unit(output)
+    centre, unit = centre_and_unit(output)
 
     def square(y: Floats) -> Floats:
         return np.square((y - centre) / unit)
@@ -81,7 +81,7 @@ def _of_input(output: Distribution, share: float) -> float:
     return math.sqrt(max(share * (1 - share), 1 / count) / count)
 
 
-def _centre_and_unit(output: Distribution) -> tuple[float, float]:
+def centre_and_unit(output: Distribution) -> tuple[float, float]:
     """The mean, and a scale in which no power of a deviation overflows."""
     first = float(output.values[0])
     unit = float(np.abs(output.values - first).max()) or 1.0
