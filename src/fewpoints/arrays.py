@@ -20,6 +20,8 @@ _ALL = slice(None)
 
 def spans(length: int, most: int) -> list[slice]:
     """Cut ``range(length)`` into the fewest nearly equal pieces of at most `most` items."""
+    if 0 < length <= most:
+        return [slice(0, length)]
     count = -(-length // max(most, 1))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 

@@ -11,6 +11,8 @@ from fewpoints.arrays import Points
 
 
 def is_tensor(array: object) -> bool:
+    if isinstance(array, np.ndarray):
+        return False
     return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
@@ -21,11 +23,12 @@ def namespace(array: object) -> Any:
 
 def beside(array: Any, values: Any) -> Any:
     """Host values as an array of the same library and device, keeping their float64 or int64."""
-    return namespace(array).asarray(np.asarray(values), device=array.device)
+    values = np.asarray(values)
+    return namespace(array).asarray(values, device=array.device) if is_tensor(array) else values
 
 
 def nonzero(mask: Any) -> Any:
-    return mask.nonzero()[:, 0] if is_tensor(mask) else np.flatnonzero(mask)
+    return mask.nonzero()[:, 0] if is_tensor(mask) else mask.ravel().nonzero()[0]
 
 
 def on_host(array: Any) -> Points:

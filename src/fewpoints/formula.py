@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -29,11 +30,18 @@ class Term:
     operation: str
     arguments: tuple[Any, ...]
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.operation, self.arguments))
+
     @property
     def is_loop(self) -> bool:
         return self.operation in ("sum", "product")
 
-    @property
+    @cached_property
     def is_stationary(self) -> bool:
         """Whether it reads only differences between the rows, so that k(x, x) is a constant."""
         operands = [x for x in self.arguments if isinstance(x, Term)]
@@ -84,12 +92,19 @@ class Term:
     __rmul__ = __mul__
 
 
+@lru_cache(maxsize=2**13)
+def _term(operation: str, *arguments: Any) -> Term:
+    """Every call states its formulas anew. Getting the same objects, it soon finds their code."""
+    return Term(operation, arguments)
+
+
+@lru_cache(maxsize=2**13)
 def _apply(operation: str, *operands: Term | float) -> Term:
-    return Term(operation, tuple(x if isinstance(x, Term) else constant(x) for x in operands))
+    return _term(operation, *(x if isinstance(x, Term) else constant(x) for x in operands))
 
 
 def constant(value: float) -> Term:
-    return Term("constant", (float(value),))
+    return _term("constant", float(value))
 
 
 def exp(x: Term) -> Term:
@@ -128,8 +143,8 @@ def polynomial(coefficients: Sequence[float], x: Term) -> Term:
 
 def series(summand: Callable[..., Term], *tables: Iterable[float]) -> Term:
     """The sum of ``summand(a[i], b[i], ...)`` over the tables a, b, ..., as a loop."""
-    leaves = [Term("table", tuple(map(float, table))) for table in tables]
-    return Term("sum", (summand(*leaves), len(leaves[0].arguments)))
+    leaves = [_term("table", *map(float, table)) for table in tables]
+    return _term("sum", summand(*leaves), len(leaves[0].arguments))
 
 
 @dataclass(frozen=True)
@@ -142,7 +157,7 @@ class FeaturePair:
 
     @classmethod
     def at(cls, start: int, width: int) -> FeaturePair:
-        return cls(Term("left", (start,)), Term("right", (start,)), width)
+        return cls(_term("left", start), _term("right", start), width)
 
     def split(self, count: int) -> list[FeaturePair]:
         """This run as so many equal ones."""
@@ -154,10 +169,10 @@ class FeaturePair:
         return [self.at(start, width) for start, width in zip(starts, widths, strict=True)]
 
     def sum(self, summand: Term) -> Term:
-        return Term("sum", (summand, self.width))
+        return _term("sum", summand, self.width)
 
     def product(self, factor: Term) -> Term:
-        return Term("product", (factor, self.width))
+        return _term("product", factor, self.width)
 
     @property
     def difference(self) -> Term:
@@ -201,7 +216,7 @@ class Layout:
         """The same layout, as seen by a kernel that reads only some columns."""
         if self.first is not None:
             return self.through(_Columns(range(self.dimension)[columns]))
-        return replace(self, origin=self.origin[columns], columns=self.columns[columns])
+        return Layout(self.origin[columns], self.columns[columns], self.places)
 
     def through(self, first: FeatureMap) -> Layout:
         """The same layout, as seen by a kernel that reads all of ``first(rows)``."""

@@ -2,8 +2,9 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ContextDecorator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -28,21 +29,32 @@ class Pools:
         self._loaded, self._lock = loaded, threading.Lock()
         self._limits: list[int] = []
         self._usual: dict[str, int] = {}
+        self._settled: tuple[int | None, int] = None, 0  # the limit, and the modules loaded then
 
-    @contextmanager
-    def held_to(self, count: int) -> Iterator[None]:
+    def held_to(self, count: int) -> "_Hold":
+        """A context manager, or a decorator."""
+        return _Hold(self, count)
+
+    def hold(self, count: int) -> None:
         self._limits.append(count)
         try:
-            self.settle()
-            yield
-        finally:
-            self._limits.remove(count)
-            self.settle()
+            self._settle()
+        except BaseException:  # such as Ctrl-C
+            self.release(count)
+            raise
 
-    def settle(self) -> None:
+    def release(self, count: int) -> None:
+        self._limits.remove(count)
+        self._settle()
+
+    def _settle(self) -> None:
         """Apply the limits, also to libraries that were imported since they were set."""
         with self._lock:
             limits = [*self._limits]
+            state = min(limits) if limits else None, len(sys.modules)
+            if state == self._settled:  # as for nearly every task, and asking is slow
+                return
+            self._settled = None, 0
             for name, pool in self._loaded().items():
                 size = pool.size()
                 allowed = min([self._usual.setdefault(name, size), *limits])
@@ -50,6 +62,19 @@ class Pools:
                     pool.resize(allowed)
             if not limits:
                 self._usual.clear()
+            self._settled = state
+
+
+@dataclass
+class _Hold(ContextDecorator):
+    pools: Pools
+    count: int
+
+    def __enter__(self) -> None:
+        self.pools.hold(self.count)
+
+    def __exit__(self, *_: object) -> None:
+        self.pools.release(self.count)
 
 
 @lru_cache(maxsize=1)  # Looking takes milliseconds, and only an import can change the answer.

@@ -61,9 +61,11 @@ class Workers:
         self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str | None = None
     ) -> list[Result]:
         """The result of each task, in order. A label gives long work a progress bar."""
+        if len(tasks) == 1:
+            with BLAS.held_to(self.count):
+                return [function(tasks[0])]
         offered, places = tasks[1:] if self.count > 1 else (), range(len(tasks))
-        # The threads of BLAS would fight with the tasks.
-        with BLAS.held_to(1 if len(tasks) > 1 else self.count):
+        with BLAS.held_to(1):  # its threads would fight with the tasks
             futures = {i: self._pool.submit(function, task) for i, task in enumerate(offered, 1)}
             own = {
                 i: function(tasks[i])
@@ -86,12 +88,11 @@ class Workers:
 
 
 def _thread_count(n_jobs: int | None) -> int:
-    cores = usable_cores()
     if n_jobs is None:
-        return cores
+        return usable_cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs is {n_jobs!r}; give a number of threads, or -1 for all cores.")
-    return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+    return int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
 
 
 def _start_bars() -> Progress:

@@ -1,5 +1,6 @@
 """Arrays in the forms that the compiled loops take."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -11,7 +12,8 @@ from fewpoints.backends.cpu.tiles import GROUP
 
 def plain(array: Points, dtype: DTypeLike = np.int64) -> Points:
     """The one kind of array that the loops are compiled for: contiguous and writable."""
-    return np.require(array, dtype, ["C", "W"])
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
 
 
 def panel_for(features: Points, n_columns: int) -> Points:
@@ -25,5 +27,5 @@ def values_for(like: Points, n_rows: int, n_columns: int) -> Points:
 def _aligned(dtype: DTypeLike, *shape: int) -> Points:
     """Zeros that start on a cache line, so that no vector straddles two."""
     space = np.zeros(math.prod(shape) + 16, dtype)
-    start = -space.__array_interface__["data"][0] % 64 // space.itemsize
-    return space[start : start + math.prod(shape)].reshape(shape)
+    offset = -ctypes.addressof(ctypes.c_char.from_buffer(space)) % 64
+    return np.ndarray(shape, dtype, space, offset)
