@@ -3,6 +3,8 @@
 import io
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,11 @@ def simulate(rows):
 
 def draws(seed, count=1500):
     return pd.DataFrame(np.random.default_rng(seed).normal(size=(count, 2)), columns=["a", "b"])
+
+
+def forget():
+    """Leave the chosen rows as version 0.4 did."""
+    Path(".chosen.csv.fewpoints").unlink()
 
 
 def with_origins(chosen):
@@ -281,7 +288,18 @@ def test_the_first_rows_are_enough(chosen, figures):
 )
 def test_another_input_is_refused(change, cause, chosen, refusal):
     change()
-    assert cause in refusal("estimate", "chain_*.csv", *USUAL[2:], "--results", "runs.csv")
+    flags = "estimate", "chain_*.csv", *USUAL[2:], "--results", "runs.csv"
+    assert cause in (message := refusal(*flags)) or "from 3,000 rows in 2 files" in message
+    forget()
+    assert cause in refusal(*flags)
+
+
+def test_one_row_more_is_refused_and_the_same_rows_saved_again_are_not(chosen, refusal, figures):
+    before = figures(*USUAL, "--results", "runs.csv")
+    Path("chain_2.csv").write_bytes(Path("chain_2.csv").read_bytes().replace(b"\n", b"\r\n"))
+    assert figures(*USUAL, "--results", "runs.csv").equals(before)
+    draws(1, 1501).to_csv("chain_2.csv", index=False)
+    assert "the input has 3,001 rows" in refusal("estimate", *USUAL, "--results", "runs.csv")
 
 
 def test_a_change_in_rows_that_were_not_chosen_is_refused(chosen, refusal, command):
@@ -298,12 +316,12 @@ def test_a_change_in_rows_that_were_not_chosen_is_refused(chosen, refusal, comma
     ("option", "cause"),
     [
         ("--burn-in 0.2", "Give the --burn-in"),
-        ("--sample-weight w", "'w' weights it. Give the --sample-weight"),
-        ("--log-weight w", "'w' weights it. Give the --log-weight"),
+        ("--sample-weight w", "of column 'a' is wrong"),
+        ("--log-weight w", "--log-weight"),
         ("--like target.csv", "--like"),
     ],
 )
-def test_an_option_of_thin_is_honoured_and_missed(option, cause, study, figures, refusal):
+def test_an_option_of_thin_is_recalled_or_else_missed(option, cause, study, figures, refusal):
     rows, target = draws(0, 3000), 0.4 + 0.8 * draws(1)
     truth = simulate(rows).peak
     if "weight" in option:
@@ -317,7 +335,79 @@ def test_an_option_of_thin_is_honoured_and_missed(option, cause, study, figures,
     files = study("draws.csv", *option.split())
     found = figures("draws.csv", *files, *option.split(), "--outputs", "peak")
     assert found.value.iloc[0] == pytest.approx(truth, abs=0.003)
+    assert figures("draws.csv", *files, "--outputs", "peak").equals(found)
+    forget()
+    assert figures("draws.csv", *files, *option.split(), "--outputs", "peak").equals(found)
     assert cause in refusal("estimate", "draws.csv", *files)
+
+
+@pytest.fixture
+def burnt(study):
+    """With a burn-in too short for the rows' places to show it, and the mean after it."""
+    rows = draws(0)
+    rows.loc[:14, "b"] += 3
+    rows.to_csv("draws.csv", index=False)
+    study("draws.csv", "--burn-in", 15, size=SIZE)
+    return pytest.approx(simulate(rows[15:]).peak.mean(), abs=0.005)
+
+
+def test_the_record_follows_rows_that_are_cut_short_renamed_or_moved(burnt, figures, command):
+    def mean(*flags):
+        return figures("draws.csv", "--results", "runs.csv", *flags).value.iloc[0]
+
+    assert mean("--chosen", "chosen.csv") == burnt
+    assert mean("--chosen", "chosen.csv", "--burn-in", 0.01) == burnt
+    assert mean("--chosen", "chosen.csv", "--burn-in", 15, "--trust-input") == burnt
+    for name in "chosen.csv", "runs.csv":
+        pd.read_csv(name)[:50].to_csv(name, index=False)
+    Path("chosen.csv").rename("first.csv")
+    command("thin", "draws.csv", "-qn", SIZE, "-o", "other.csv")
+    assert mean("--chosen", "first.csv") == burnt
+
+
+def test_options_that_contradict_the_record_are_refused(burnt, refusal, command):
+    flags = "estimate", "draws.csv", "--chosen", "chosen.csv", "--results", "runs.csv"
+    assert "of 15 rows in all, and not with no --burn-in" in refusal(*flags, "--burn-in", 0)
+    assert "not with --log-weight a" in refusal(*flags, "--log-weight", "a")
+    assert "not with --like" in refusal(*flags, "--like", "draws.csv")
+    assert "Warning: The rows were thinned with a --burn-in" in command(*flags, "--trust-input").out
+    assert "Used --burn-in 15, as thin recorded" in command(*flags).err
+    Path(".chosen.csv.fewpoints").write_text("{")
+    assert "is damaged" in refusal(*flags)
+
+
+def test_the_record_of_overwritten_rows_is_not_used(burnt, command):
+    Path("chosen.csv").write_text(command("thin", "draws.csv", "-qn", SIZE).out)
+    with_origins(pd.read_csv("chosen.csv")).to_csv("runs.csv", index=False)
+    printed = command("estimate", "draws.csv", "--chosen", "chosen.csv", "--results", "runs.csv")
+    assert ("No record" in printed.out, "Used" in printed.err) == (True, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there has standard output a name")
+def test_redirected_rows_have_a_record(burnt, figures):
+    forget()
+    with Path("chosen.csv").open("w") as file:
+        thin = "thin", "draws.csv", "--burn-in", "15", "-qn", str(SIZE)
+        subprocess.run([sys.executable, "-m", "fewpoints", *thin], stdout=file, check=True)
+    assert figures("draws.csv", *USUAL[2:], "--results", "runs.csv").value.iloc[0] == burnt
+
+
+def test_a_slight_target_is_recalled_from_elsewhere_until_it_changes(
+    study, figures, refusal, monkeypatch
+):
+    target = draws(1) + 0.05
+    draws(0).to_csv("draws.csv", index=False)
+    target.to_csv("target.csv", index=False)
+    study("draws.csv", "--like", "target.csv", size=SIZE)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    flags = "../draws.csv", "--chosen", "../chosen.csv", "--results", "../runs.csv"
+    assert figures(*flags).value.iloc[0] == pytest.approx(simulate(target).peak.mean(), abs=0.005)
+    Path("../target.csv").rename("moved.csv")
+    assert "no longer there" in refusal("estimate", *flags)
+    assert len(figures(*flags, "--like", "moved.csv"))
+    (target + 0.01).to_csv("../target.csv", index=False)
+    assert "The file for --like differs" in refusal("estimate", *flags)
 
 
 def test_a_shift_in_one_of_many_columns_is_found(study, refusal):
@@ -325,6 +415,7 @@ def test_a_shift_in_one_of_many_columns_is_found(study, refusal):
     rows.to_csv("draws.csv", index=False)
     rows.assign(c=rows.c + 0.5).to_csv("target.csv", index=False)
     files = study("draws.csv", "--like", "target.csv")
+    forget()
     assert "column 'c'" in refusal("estimate", "draws.csv", *files)
 
 
@@ -332,18 +423,20 @@ def test_runs_kept_from_before_a_burn_in_still_count(chosen, command):
     command("thin", *CHAINS, "-n", 90, "--burn-in", 0.2, "--keep", "chosen.csv", "-o", "more.csv")
     with_origins(pd.read_csv("more.csv")[SIZE:]).to_csv("new.csv", index=False)
     files = "--chosen", "more.csv", "--results", "new.csv", "--results", "runs.csv"
-    printed = command("estimate", *CHAINS, *files, "--burn-in", 0.2, "--outputs", "peak").out
+    printed = command("estimate", *CHAINS, *files, "--outputs", "peak").out
     assert "From 90 of 90 runs" in printed
-    assert f"{(chosen.source_row <= 300).sum()} of the chosen rows lie in the burn-in" in printed
     truth = simulate(pd.concat(pd.read_csv(name)[300:] for name in CHAINS)).peak.mean()
     assert float(printed.splitlines()[1].split()[2]) == pytest.approx(truth, abs=0.003)
+    Path(".more.csv.fewpoints").unlink()
+    printed = command("estimate", *CHAINS, *files, "--burn-in", 0.2, "--outputs", "peak").out
+    assert f"{(chosen.source_row <= 300).sum()} of the chosen rows lie in the burn-in" in printed
 
 
 def test_scores_correct_the_estimate(study, figures):
     rows = 0.3 + 1.2 * draws(0)
     rows.join(-rows.add_prefix("grad_")).to_csv("draws.csv", index=False)
     given = "draws.csv", "--scores", "grad*"
-    found = figures(*given, *study(*given, size=SIZE), "--outputs", "peak")
+    found = figures("draws.csv", *study(*given, size=SIZE), "--outputs", "peak")
     assert found.value.iloc[0] == pytest.approx(np.exp(1 / 8), abs=0.05)
 
 
@@ -370,6 +463,9 @@ def test_a_large_input_is_resampled_and_its_error_allows_for_that(
     monkeypatch.setattr(streaming, "_RESAMPLED_ROWS", 2000)
     part = figures(*given, *files).iloc[0]
     assert part.low < whole.value < part.high
-    assert part.input_error > 2 * whole.input_error
+    sd = simulate(rows[rows.index % 10_000 >= 2000]).peak.std()
+    assert part.error == pytest.approx(sd * np.sqrt(1 / 2000 - 1 / 16_000), rel=0.1)
+    assert part.input_error == pytest.approx(sd / np.sqrt(16_000), rel=0.4)
+    forget()
     assert "Give the --burn-in" in refusal("estimate", "draws.csv", *files)
     assert "too large" in refusal("estimate", *given, *files, "--like", "draws.csv")

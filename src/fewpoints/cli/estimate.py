@@ -15,10 +15,12 @@ from fewpoints.cli.answers import Questions, as_csv, as_json, as_table
 from fewpoints.cli.chains import count_divergent
 from fewpoints.cli.mismatch import signs_of_mismatch
 from fewpoints.cli.options import NameList, expanded, listed, names_option, path_option, split_names
+from fewpoints.cli.recording import as_flags, differences, recalled
 from fewpoints.cli.sample import SCORES, SampleCommand
 from fewpoints.files.origins import added_columns, input_rows
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, printable, write_together
 from fewpoints.files.reading import Options
+from fewpoints.files.records import Record, digests_of
 from fewpoints.files.results import Results, TextColumns
 from fewpoints.files.runs import Runs
 from fewpoints.files.table import Table
@@ -29,17 +31,22 @@ from fewpoints.report.advice import about_possible_weights
 from fewpoints.report.quality import about_input
 from fewpoints.settings import Settings
 from fewpoints.thinning.posing import pose
+from fewpoints.thinning.reference import Choice
 from fewpoints.workers import Workers
 
 _LAYOUT_FLAG = re.compile(r"--((?:no-)?)(header|delimiter|decimal|skip|encoding)\b")
 _CELL_REMEDY = re.compile(r"\. (Correct it|Save plain).*--exclude\.$")
+_NO_RECORD = (
+    "No record of thin's options lies beside {chosen}, so these figures are for the input as you "
+    "gave it. They are wrong if thin had a --burn-in, weights, --like or scores that you left out."
+)
 
 
 @dataclass(kw_only=True)
 class EstimateFromFiles(SampleCommand):
     """Estimate what a simulator would give over all the rows of FILES, from its runs on a few.
 
-    Give FILES with the weights, burn-in, scores or --like that they were thinned with.
+    Any weights, burn-in, scores or --like are those that thin recorded beside its output.
     """
 
     chosen: Annotated[Path, path_option(help="The rows that thin wrote, or the first of them.")]
@@ -65,7 +72,8 @@ class EstimateFromFiles(SampleCommand):
         Path | None, path_option("--output", "-o", help="Also write the figures: .csv or .json.")
     ] = None
     trust_input: Annotated[
-        bool, Option("--trust-input", help="Only warn if the rows seem chosen for another input.")
+        bool,
+        Option("--trust-input", help="Take FILES and options as given, whatever was thinned."),
     ] = False
     stream: Annotated[
         bool | None, Option(help="Hold only a resample of FILES in memory. [default: if large]")
@@ -97,23 +105,35 @@ class EstimateFromFiles(SampleCommand):
 
     @repeatable
     def run(self) -> None:
+        self.check()
+        own = Record.beside(self.chosen)
+        group = self.group or (own.options.get("group") if own else None)
+        with replace(self, group=group).open_output(self.chosen) as chosen:
+            source_rows = chosen.numbers(added_columns(chosen)[1:2])[:, 0].tolist()
+            found = Record.find(self.chosen, source_rows)
+            options = recalled(self, *found) if found and not self.trust_input else {}
+            command = replace(self, **options)
+            command.check()
+            with command.open(self.files) as table:
+                if options:
+                    table.remarks.append(f"used {as_flags(options)}, as thin recorded")
+                command._answer(table, chosen, found[0] if found else None)
+
+    def _answer(self, table: Table, chosen: Table, record: Record | None) -> None:
         from fewpoints.estimates import Outputs, estimate  # importing SciPy is slow
 
-        self.check()
-        with self.open(self.files) as table, self.open_output(self.chosen) as chosen:
-            rows, weights = input_rows(chosen, table), _weights_of(chosen)
-            runs, values = self._runs(chosen)
-            names = list(values)
-            asked = Questions.of(names, self.quantiles, self.above, self.below, self.correlations)
-            order = np.argsort(rows, kind="stable")
-            outputs = Outputs.of(
-                {name: own[order] for name, own in values.items()}, None, len(rows)
-            )
-            with Workers(self.jobs, self.progress) as workers:
-                evidence, doubts = self._evidence(table, rows[order], weights[order], workers)
-                result = estimate(evidence, outputs, False, workers)
-                warnings = [*doubts, *runs.warnings, *result.warnings]
-                warnings += about_input(evidence, workers)
+        rows, weights = input_rows(chosen, table), _weights_of(chosen)
+        runs, values = self._runs(chosen)
+        names = list(values)
+        asked = Questions.of(names, self.quantiles, self.above, self.below, self.correlations)
+        order = np.argsort(rows, kind="stable")
+        outputs = Outputs.of({name: own[order] for name, own in values.items()}, None, len(rows))
+        with Workers(self.jobs, self.progress) as workers:
+            choice = rows[order], weights[order]
+            evidence, whole_worth, doubts = self._evidence(table, choice, record, workers)
+            result = estimate(evidence, outputs, False, workers, whole_worth)
+            warnings = [*doubts, *runs.warnings, *result.warnings]
+            warnings += about_input(evidence, workers)
 
         answers, outlook = list(asked.answers(result)), result.outlook()
         contents = {STANDARD_STREAM: as_table(answers, outlook, warnings)}
@@ -152,10 +172,13 @@ class EstimateFromFiles(SampleCommand):
             raise ValueError(message) from error
 
     def _evidence(
-        self, table: Table, rows: Integers, weights: Floats, workers: Workers
-    ) -> tuple[Evidence, list[str]]:
-        """The chosen rows as a coreset of the input, and any doubts that they are one."""
+        self, table: Table, choice: Choice, record: Record | None, workers: Workers
+    ) -> tuple[Evidence, float | None, list[str]]:
+        """The rows as a coreset of the input, its size if it is resampled, and any doubts."""
         weighing, rng = self.weighing(table), np.random.default_rng(self.seed)
+        doubts = differences(self, table, weighing, record) if record else []
+        self._refuse_unless_trusted(doubts)
+        (rows, weights), whole_worth = choice, None
         kinds, needs = self.kinds(table, weighing), self.given("like", *SCORES)
         chains, members = self.chains(table, weighing), self.members(table)
         table.remarks += [note.removesuffix(".") for note in weighing.notes]
@@ -165,7 +188,7 @@ class EstimateFromFiles(SampleCommand):
                     f"The input is too large to read whole, which {needs[0]} needs. Give "
                     "--no-stream if the rows fit in memory."
                 )
-            inputs, held = streaming.resample(table, kinds, weighing, rows, rng)
+            inputs, held, whole_worth = streaming.resample(table, kinds, weighing, rows, rng)
             selection = self.selection(table, kinds)
             chains = replace(chains, members=_among(members, held) if chains.members else {})
         else:
@@ -180,14 +203,22 @@ class EstimateFromFiles(SampleCommand):
         evidence = Evidence(sample, problem, (sample.rows.places(keep), weights), chains)
 
         table.remarks += [note[:-1] for note in about_possible_weights(sample.encoder.numeric)]
+        if doubts or (record and record.digests and record.digests == digests_of(self.files)):
+            return evidence, whole_worth, doubts
         numbers = held[sample.rows.row_numbers(np.arange(len(sample.rows)))]
-        signs = signs_of_mismatch(evidence, numbers, members, workers, rng)
-        if signs and signs[0].is_sure and not self.trust_input:
+        signs = signs_of_mismatch(evidence, numbers, members, workers)
+        self._refuse_unless_trusted([f"{s.cause}. {s.remedy}." for s in signs if s.is_sure])
+        doubts = [f"{sign.cause}. {sign.remedy}." for sign in signs]
+        if record is None and not self.trust_input:
+            doubts.append(_NO_RECORD.format(chosen=self.chosen))
+        return evidence, whole_worth, doubts
+
+    def _refuse_unless_trusted(self, doubts: list[str]) -> None:
+        if doubts and not self.trust_input:
             raise ValueError(
-                f"{signs[0].cause}. {signs[0].remedy}. If this is the input that you mean, give "
+                f"{doubts[0]} To estimate for the input and options just as you give them, add "
                 "--trust-input."
             )
-        return evidence, [f"{sign.cause}. {sign.remedy}." for sign in signs]
 
     @property
     def _extension(self) -> str:

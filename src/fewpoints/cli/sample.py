@@ -82,8 +82,9 @@ class SampleCommand(WeighedCommand):
     """The same options give `thin` and `estimate` the same distribution."""
 
     burn_in: Annotated[
-        float, Option(help="Leave out this share, or this many rows, at the start of each chain.")
-    ] = 0.0
+        float | None,
+        Option(help="Leave out this share, or this many rows, at the start of each chain."),
+    ] = None
     like: Annotated[
         list[Path] | None, path_option(help="Another sample, which the rows stand in for.")
     ] = None

@@ -73,8 +73,11 @@ def on_cluster(
 
 def resample(
     table: Table, kinds: Kinds, weighing: Weighing, needed: Integers, rng: np.random.Generator
-) -> tuple[Inputs, Integers]:
-    """The `needed` rows with a stratified resample of the others, and the number of each."""
+) -> tuple[Inputs, Integers, float]:
+    """The `needed` rows with a stratified resample of the others, and the number of each.
+
+    Last is Kish's effective size of the whole.
+    """
     # Only the weights are wanted, so any column of the right length can stand for the rows.
     whole = weighing.of_batch(as_rows(np.zeros(len(table), np.float32)), weighing.read(table))
     weights = Weights.of(whole.sample, whole.sample_weight, whole.log_weight).values
@@ -83,6 +86,7 @@ def resample(
         raise ValueError("No row of the input has any weight.")
     count = min(_RESAMPLED_CELLS // len(kinds), _RESAMPLED_ROWS)
     others = weights / weights.max()
+    worth = float(others.sum() ** 2 / (others @ others))
     others[needed] = 0
     if count < np.count_nonzero(others):
         totals = np.cumsum(others)
@@ -91,13 +95,13 @@ def resample(
         own = weights[needed] / weights.max() / step
         weights = np.bincount(drawn, minlength=len(table)).astype(np.float64)
         weights[needed] = own
-        table.remarks.append(f"read a resample of {count:,} rows, which the input error allows for")
+        table.remarks.append(f"read a resample of {count:,} rows, which the errors allow for")
     held, parts, start = np.union1d(np.flatnonzero(weights), needed), [], 0
     for batch in table.batches(kinds):
         own = rows_within(held, start, len(batch))
         parts.append(as_table(batch, list(kinds)).take(own))
         start += len(batch)
-    return Inputs(as_sample(pa.concat_tables(parts), kinds), weights[held]), held
+    return Inputs(as_sample(pa.concat_tables(parts), kinds), weights[held]), held, worth
 
 
 def _load(part: Table, kinds: Kinds, weighing: Weighing) -> Inputs:

@@ -7,6 +7,7 @@ from typing import Any
 from fewpoints.cli import streaming
 from fewpoints.cli.chains import count_divergent
 from fewpoints.cli.options import listed, split_names
+from fewpoints.cli.recording import record_of
 from fewpoints.cli.thin_options import IN_MEMORY, ThinOptions
 from fewpoints.cli.weighting import Weighing
 from fewpoints.coreset import Coreset
@@ -37,9 +38,12 @@ class Thin(ThinOptions):
             core = self._thin(table, weighing, kinds, targets)
             used = [*kinds] if self.diagnostics else [*core.columns, *targets]
             chosen = ChosenRows(table, core.indices[core.order], core.weights[core.order])
-            rows = chosen.encoded(self.extension, used)
+            contents = {self.output: chosen.encoded(self.extension, used)}
+            records = {
+                path: record_of(self, table, weighing, core.indices, path.parent).encoded()
+                for path in filter(None, [self.record])
+            }
 
-        contents = {self.output: rows}
         if self.config:
             contents[self.config] = stan_config(self.output, len(core))
         work: dict[str, Any] = {"n_jobs": self.jobs, "progress": self.progress}
@@ -48,7 +52,7 @@ class Thin(ThinOptions):
             contents[self.json] = f"{report.to_json()}\n".encode()
         if self.report:
             contents[self.report] = core.to_html(**work).encode()
-        write_together(contents)
+        write_together(contents | records)
 
         scale = " (unconstrained)" if self.diagnostics else ""
         self.say(*table.notes, f"thinned on {listed([*core.columns, *targets])}{scale}")

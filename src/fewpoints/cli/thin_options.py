@@ -1,5 +1,6 @@
 """The options of `fewpoints thin`, and which of them go together."""
 
+import os
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from fewpoints.cli.options import NameList, names_option, path_option
 from fewpoints.cli.sample import SCORES, SampleCommand
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs
 from fewpoints.files.reading import is_pipe
+from fewpoints.files.records import record_path
 from fewpoints.files.stan_draws import config_path
 from fewpoints.files.writing import STAN_CSV, extension_of
 from fewpoints.kernels.choice import NAMED_KERNELS
@@ -18,6 +20,7 @@ from fewpoints.samples.targets import Task
 from fewpoints.settings import NEED_ALL_ROWS, Loss, Method, Settings, Weighting
 
 IN_MEMORY = (*NEED_ALL_ROWS, *SCORES, "target", "keep", "like")
+_REDIRECTED = Path("/proc/self/fd/1")  # on Linux, the file that a shell's > names
 _CONFLICTS = [
     (["size"], ["tolerance"]),
     (["target"], [*NEED_ALL_ROWS, "weights", *SCORES]),
@@ -77,13 +80,22 @@ class ThinOptions(SampleCommand):
         if self.extension == ".npy" and self.weights != "equal":
             raise ValueError(".npy cannot hold weights; write .csv or .parquet.")
         inputs = [*self.input_paths, *([self.keep] if self.keep else [])]
-        check_outputs([self.output, self.config, self.report, self.json], inputs)
+        record = None if self.output == STANDARD_STREAM else self.record
+        check_outputs([self.output, self.config, self.report, self.json, record], inputs)
 
     @cached_property
     def settings(self) -> Settings:
         """The options that the library knows under the same names."""
-        shared = (field.name for field in fields(Settings) if hasattr(self, field.name))
+        shared = (f.name for f in fields(Settings) if getattr(self, f.name, None) is not None)
         return Settings(**{name: getattr(self, name) for name in shared}, n_jobs=self.jobs)
+
+    @property
+    def record(self) -> Path | None:
+        """Where `estimate` will look for what the rows stand in for. An array has no origins."""
+        if self.output != STANDARD_STREAM:
+            return None if self.extension == ".npy" else record_path(self.output)
+        file = _REDIRECTED.resolve()
+        return record_path(file) if file.is_file() and os.access(file.parent, os.W_OK) else None
 
     @property
     def config(self) -> Path | None:

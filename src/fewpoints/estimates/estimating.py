@@ -1,5 +1,7 @@
 """From a coreset and its runs' results to `Estimates`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewpoints.arrays import Floats, Points, spans, take_rows
@@ -20,7 +22,14 @@ _HEAVY, _NEARLY_EXACT = 1.0, 0.05  # the spread of an output's logarithm, and an
 _PATTERNS_TESTED = 8  # of failures, where outputs differ in them
 
 
-def estimate(evidence: Evidence, outputs: Outputs, is_summary: bool, workers: Workers) -> Estimates:
+def estimate(
+    evidence: Evidence,
+    outputs: Outputs,
+    is_summary: bool,
+    workers: Workers,
+    resampled_from: float | None = None,
+) -> Estimates:
+    """If the sample is a resample, `resampled_from` is Kish's effective size of the whole."""
     rows, weights = evidence.choice
     population = _population(evidence, len(outputs.names), is_summary, workers)
     features = population.features(np.asarray(take_rows(evidence.sample.points, rows), float))
@@ -30,15 +39,25 @@ def estimate(evidence: Evidence, outputs: Outputs, is_summary: bool, workers: Wo
     shares = population.shares[population.probes]
     shares /= shares.sum()
     probe_error = max(float(shares @ shares - population.shares @ population.shares), 0)
+    forecasts, noise = _forecasts(population, emulations, emulator, workers), 0.0
+    if resampled_from:
+        noise = max(float(population.shares @ population.shares) - 1 / resampled_from, 0)
+        forecasts = [_of_the_whole(forecast, noise, resampled_from) for forecast in forecasts]
     return Estimates(
         outputs.names,
         [*_warnings(features, outputs), *_about_tails(outputs, emulations)],
         outputs.shape,
-        _forecasts(population, emulations, emulator, workers),
+        forecasts,
         weights,
         shares,
-        probe_error + population.summary_error,
+        probe_error + population.summary_error + noise,
     )
+
+
+def _of_the_whole(forecast: Forecast, noise: float, most_worth: float) -> Forecast:
+    """The resample's noise would go if every row were run, so it is no part of the input error."""
+    worth = 1 / max(1 / forecast.input_worth - noise, 1 / most_worth)
+    return replace(forecast, summary_error=forecast.summary_error + noise, input_worth=worth)
 
 
 def _population(
