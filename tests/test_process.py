@@ -20,13 +20,15 @@ def test_importing_loads_nothing_heavy():
     assert not {"numba", "llvmlite", "scipy", "pyarrow", "rich", "sklearn", "torch"} & set(loaded)
 
 
-def test_the_first_run_ever_picks_the_same_rows_as_later_ones(tmp_path):
+def test_later_runs_pick_the_same_rows_as_the_first_ever_and_need_no_compiler(tmp_path):
     code = """
-import numpy as np, fewpoints as fp
-print(*fp.thin(np.random.default_rng(0).normal(size=(300_000, 3)), 50, rng=0).indices)
+import sys, numpy as np, fewpoints as fp
+core = fp.thin(np.random.default_rng(0).normal(size=(300_000, 3)), 50, rng=0)
+print("numba" in sys.modules, *core.indices)
 """
-    compiling, cached = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
-    assert compiling == cached
+    compiling, cached = (python(code, NUMBA_CACHE_DIR=str(tmp_path)).split() for _ in range(2))
+    assert compiling == ["True", *cached[1:]]
+    assert cached[0] == "False"
 
 
 def test_calls_from_several_threads_at_once():
@@ -51,19 +53,6 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map(thin, [None, "sech"]) == [first, thin("sech")])
 """
     assert python(code) == "True"
-
-
-def test_an_install_where_nothing_can_be_written():
-    # Permissions do not bind root, so refuse the very writes that Numba tests folders with.
-    code = """
-import tempfile
-def refuse(*arguments, **options): raise PermissionError
-tempfile.TemporaryFile = refuse
-import fewpoints as fp
-from fewpoints.backends.cpu.loops import add_sums
-print(fp.mmd([0], [2], fp.Linear()), add_sums.stats.cache_path)
-"""
-    assert python(code) == "2.0 None"
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 import platform
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from llvmlite import binding
 
 import fewpoints as fp
 from fewpoints.backends import kernel_matrix
-from fewpoints.backends.cpu import tiles
+from fewpoints.backends.cpu import native, tiles
 from fewpoints.workers import Workers
 
 
@@ -16,10 +16,12 @@ from fewpoints.workers import Workers
 def test_older_processors_get_the_same_values(monkeypatch, allowed, exact):
     x, rows = np.random.default_rng(0).normal(size=(70, 3)), np.arange(70)
     kernel = fp.Gaussian(1) + fp.Sech(1) + fp.InverseMultiquadric(1, exponent=0.3)
-    expected, abilities = kernel(x, x), binding.get_host_cpu_features()
-    older = type(abilities)({name: has for name, has in abilities.items() if name in allowed})
-    monkeypatch.setattr(binding, "get_host_cpu_features", lambda: older)
-    monkeypatch.setattr(binding, "get_host_cpu_name", lambda: "x86-64")
+    expected, has = kernel(x, x), native.host().features.split(",")
+    older = ",".join(feature for feature in has if feature[1:] in allowed)
+    monkeypatch.setattr(
+        tiles, "host", lambda: replace(native.host(), name="x86-64", features=older)
+    )
+    monkeypatch.setattr(tiles, "kept", lambda name, variant, source, build: build())
     monkeypatch.setattr(tiles, "_compile", tiles._compile.__wrapped__)
     values = kernel_matrix(kernel, x, Workers(1), exact=exact).block(rows, rows)
     np.testing.assert_allclose(values, expected, 1e-14 if exact else 2e-6)

@@ -31,6 +31,7 @@ def fit_ranks(ascending: Floats, scores: Floats, count: int) -> tuple[Floats, Fl
     knots, heights = np.empty((2, len(ascending), count))
     x, y = np.empty((2, ascending.shape[1]))
     pieces, misses = np.empty((count, 3), np.int64), np.empty(count)
+    ascending = np.ascontiguousarray(ascending)  # so that the loop is compiled only once
     curves.fit_ranks(ascending, scores, x, y, pieces, misses, knots, heights)
     return np.sort(knots), np.sort(heights)
 

@@ -13,6 +13,7 @@ from fewpoints.cli.estimate import EstimateFromFiles
 from fewpoints.cli.options import Command
 from fewpoints.cli.split import Split
 from fewpoints.cli.thin import Thin
+from fewpoints.cli.waits import explaining_waits
 from fewpoints.files.outputs import printable
 from fewpoints.signals import tidy_ending
 from fewpoints.workers import Workers
@@ -57,7 +58,7 @@ def run(arguments: list[str] | None = None) -> int:
         )
         if not isinstance(command, Command):
             return command or 0
-        with tidy_ending(), Workers(command.jobs):
+        with tidy_ending(), explaining_waits(command.quiet), Workers(command.jobs):
             command.run()
     except typer.TyperException as error:
         message = error.format_message()  # the whole help, if there were no arguments

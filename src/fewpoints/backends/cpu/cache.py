@@ -1,55 +1,61 @@
-"""Compiled loops on disk. A cache that is full or damaged costs a compilation and nothing else."""
+"""Compiled code on disk. A cache that is full or damaged costs a compilation and nothing else."""
 
-import hashlib
-import pickle
-import zlib
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numba
-from numba.core.caching import FunctionCache
-from numba.core.serialize import dumps
+import llvmlite
+
+from fewpoints.backends.cpu.native import host
+
+_HERE = Path(__file__).parent
+_CHECKSUM_BYTES = sha256().digest_size
 
 
-class LoopCache(FunctionCache):
-    """Numba's cache in Numba's folder, with files of another form."""
+def kept(name: str, variant: object, source: object, build: Callable[[], bytes]) -> bytes:
+    """What `build` gives, read from disk if it was built from the same source by the same tools.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = numba.__version__, self._impl.locator.get_source_stamp()
-        self._cache_file = _Files(Path(self.cache_path), self._impl.filename_base, stamp)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError, zlib.error):
-            return super().load_overload(signature, context)
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(signature, result)
-
-
-@dataclass(frozen=True)
-class _Files:
-    """A file for each signature, which zlib's checksum shows to be whole.
-
-    Numba's own files have no checksum, and are numbered in an index. That can point to the wrong
-    code once two processes have written it together, or a write has failed.
+    Each variant has a file, which a new source replaces. A checksum of the source and the code
+    shows it to be current and whole, so processes need no lock to fill the cache together.
     """
+    file = f"{name}.{sha256(repr((variant, host(), _HERE)).encode()).hexdigest()[:16]}.code"
+    origin = _tools() + repr((variant, host(), source)).encode()
+    for folder in _folders():
+        with suppress(OSError):
+            contents = (folder / file).read_bytes()
+            checksum, code = contents[:_CHECKSUM_BYTES], contents[_CHECKSUM_BYTES:]
+            if checksum == sha256(origin + code).digest():
+                return code
+    code = build()
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_bytes(sha256(origin + code).digest() + code)
+            break
+    return code
 
-    folder: Path
-    function: str
-    stamp: object  # of the source and the compiler
 
-    def save(self, key: object, code: object) -> None:
-        self._path(key).write_bytes(zlib.compress(dumps((self.stamp, dumps(code))), level=0))
+def _folders() -> Iterator[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen, "fewpoints")
+        return
+    yield _HERE / "__pycache__"
+    from platformdirs import user_cache_path
 
-    def load(self, key: object) -> object:
-        stamp, code = pickle.loads(zlib.decompress(self._path(key).read_bytes()))
-        return pickle.loads(code) if stamp == self.stamp else None
+    with suppress(RuntimeError):  # The user has no home.
+        yield user_cache_path("fewpoints", appauthor=False)
 
-    def _path(self, key: object) -> Path:
-        digest = hashlib.sha256(repr(key).encode()).hexdigest()
-        return self.folder / f"{self.function}.{digest[:16]}.nbc"
+
+@cache
+def _tools() -> bytes:
+    """A digest of all that turns source into code. Numba's version is read without importing it."""
+    numba: Any = find_spec("numba")
+    files = [Path(numba.origin).with_name("_version.py")]
+    files += [_HERE / f"{name}.py" for name in ("jit", "compiler", "native", "tiles", "vectors")]
+    contents = [file.read_bytes() for file in files if file.exists()]
+    return sha256(b"".join([llvmlite.__version__.encode(), *contents])).digest()

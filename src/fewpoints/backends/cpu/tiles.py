@@ -2,42 +2,45 @@
 
 Every tile function has the C signature::
 
-    void tile(features, rows, n_rows, panel, n_columns, out, stride)
+    void entry(features, rows, n_rows, panel, n_columns, out, stride)
 
 It sets ``out[i * stride + j]`` to the kernel between ``features[rows[i]]`` and column j of the
 panel, and may fill up to the next multiple of `GROUP` columns. A panel holds rows transposed, as
 ``panel[j // GROUP, feature, j % GROUP]``, so that one vector spans many columns.
 
 The loops in `loops.py` reach a tile function through its address. So they are compiled once for
-all kernels, and a new formula costs a few hundredths of a second and no file on disk.
+all kernels, and a new formula costs a few hundredths of a second.
 """
 
 import threading
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba.core.cgutils import for_range_slice
 
+from fewpoints.backends.cpu.cache import kept
+from fewpoints.backends.cpu.native import ENTRY, Loaded, host
 from fewpoints.backends.cpu.vectors import Value, Vectors
 from fewpoints.formula import Term
 
 GROUP = 32
 _MOST_UNROLLED = 2
+_MOST_FILES = 1024  # Formulas hold users' constants, so there is no end to them.
 _INDEX = ir.IntType(64)
 _compiling = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Tile:
-    address: int
-    engine: object  # the code lives as long as this does
+    code: Loaded
 
     def run(self, loop: Callable[..., Any], *arguments: object) -> Any:
-        return loop(self.address, *arguments)
+        return loop(self.code.address, *arguments)
 
 
 def compile_tile(term: Term, width: int, dtype: np.dtype[Any]) -> Tile:
@@ -47,20 +50,36 @@ def compile_tile(term: Term, width: int, dtype: np.dtype[Any]) -> Tile:
 
 @lru_cache(maxsize=256)
 def _compile(term: Term, width: int, dtype: np.dtype[Any]) -> Tile:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    abilities = binding.get_host_cpu_features()
-    register_bytes = 64 if abilities.get("avx512f") else 32 if abilities.get("avx") else 16
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        binding.get_host_cpu_name(), abilities.flatten(), opt=2, jit=True
-    )
+    source = repr((term, width, dtype))
+    place = zlib.crc32(source.encode()) % _MOST_FILES
+    return Tile(Loaded(kept("tile", place, source, lambda: _object_file(term, width, dtype))))
+
+
+def _object_file(term: Term, width: int, dtype: np.dtype[Any]) -> bytes:
+    register_bytes = host().register_bytes
     writer = _TileWriter(width, dtype, lanes=2 * register_bytes // dtype.itemsize)
     # AVX has only 16 registers, and four rows' sums would spill out of them.
     module = writer.write(term, together=3 if register_bytes == 32 else 4)
+    machine = host().machine()
     parsed = binding.parse_assembly(str(module), binding.create_context())
-    engine = binding.create_mcjit_compiler(parsed, machine)
-    engine.finalize_object()
-    return Tile(engine.get_function_address("tile"), engine)
+    parsed.data_layout = str(machine.target_data)
+    return machine.emit_object(parsed)
+
+
+@contextmanager
+def _counting(builder: ir.IRBuilder, start: Value, stop: Value, step: Value) -> Iterator[Value]:
+    """Write ``for index in range(start, stop, step)`` around what the block writes."""
+    before, test, body, after = builder.block, *(builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
+    index = builder.phi(_INDEX)
+    index.add_incoming(start, before)
+    builder.cbranch(builder.icmp_signed("<", index, stop), body, after)
+    builder.position_at_end(body)
+    yield index
+    index.add_incoming(builder.add(index, step, flags=["nsw"]), builder.block)
+    builder.branch(test)
+    builder.position_at_end(after)
 
 
 class _TileWriter:
@@ -76,7 +95,7 @@ class _TileWriter:
     def write(self, term: Term, together: int) -> ir.Module:
         builder, numbers = self.builder, self.vectors.scalar.as_pointer()
         types = [numbers, _INDEX.as_pointer(), _INDEX, numbers, _INDEX, numbers, _INDEX]
-        function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), types), "tile")
+        function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), types), ENTRY)
         builder.position_at_end(function.append_basic_block())
         n_rows = function.args[2]
         whole = builder.sub(n_rows, builder.urem(n_rows, _INDEX(together)))
@@ -90,8 +109,8 @@ class _TileWriter:
         features, rows, _, panel, n_columns, out, stride = builder.function.args
         # Columns outside, so that each piece of the panel is read from memory once.
         with (
-            for_range_slice(builder, _INDEX(0), n_columns, lanes, _INDEX) as (j, _),
-            for_range_slice(builder, start, stop, _INDEX(together), _INDEX) as (top, _),
+            _counting(builder, _INDEX(0), n_columns, lanes) as j,
+            _counting(builder, start, stop, _INDEX(together)) as top,
         ):
             lane = builder.urem(j, _INDEX(GROUP))
             self.columns = self._address(panel, builder.sub(j, lane), _INDEX(self.width), lane)
