@@ -1,16 +1,37 @@
 """Timing contenders in turn, and printing the results as Markdown."""
 
 import inspect
+import io
 import sys
 import time
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 import numpy as np
+
+import fewpoints as fp
 
 
 def timed(function, *arguments, **options):
     start = time.perf_counter()
     return function(*arguments, **options), time.perf_counter() - start
+
+
+def in_a_stream(x, size, rows_at_once, effort=1, sample_weight=None, **options):
+    stream = fp.Stream(size, rng=0, effort=effort)
+    for start in range(0, len(x), rows_at_once):
+        span = slice(start, start + rows_at_once)
+        stream.update(x[span], sample_weight=None if sample_weight is None else sample_weight[span])
+    return stream.coreset(**options)
+
+
+def in_the_command(*arguments):
+    """In this process, so without its start-up."""
+    from fewpoints.cli import run
+
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO())):
+        if run(list(map(str, arguments))):
+            sys.exit(f"The command failed on {arguments}.")
 
 
 @dataclass

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import pdist
 
 MIXTURE_MEANS = np.array([[-3, 3], [3, 3], [-3, -3], [3, -3], [0, 6], [-6, 0], [6, 0], [0, -6.0]])
@@ -23,6 +24,31 @@ def mixture(n, rng, components=8):
 
 def normal(n, d, rng):
     return Workload(f"N(0, I), d={d}", rng.normal(size=(n, d)), np.sqrt(2 * d))
+
+
+def skewed(n, d=10, seed=0):
+    """Correlated columns, of which every third is log-normal and every third has heavy tails."""
+    x = np.random.default_rng(seed).normal(size=(n, d))
+    x[:, 1:] += 0.7 * x[:, :1]
+    np.exp(x[:, 1::3], out=x[:, 1::3])
+    np.sinh(x[:, 2::3], out=x[:, 2::3])
+    return x
+
+
+def response(x):
+    return np.sin(x[:, 0]) + np.log(x[:, 1]) * np.tanh(x[:, 2])
+
+
+def labelled(x):
+    """A frame whose last four columns become a count, a category, text, and numbers with blanks."""
+    frame = pd.DataFrame(x).add_prefix("x")
+    count, kind, place, patchy = frame.columns[-4:]
+    frame[count] = frame[count].abs().astype(int)
+    frame[kind] = pd.cut(frame[kind], [-np.inf, 0.5, 2, 20, np.inf], labels=[*"abcd"])
+    places = pd.array([f"place {i}" for i in range(200)], "string")
+    frame[place] = places.take((10 * frame[place].abs()).astype(int) % len(places))
+    frame[patchy] = frame[patchy].where(frame["x0"] < 1.5)
+    return frame
 
 
 def banana_chain(n, d, rng, pace=1.0, temperature=1.0):
