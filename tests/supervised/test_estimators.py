@@ -174,3 +174,16 @@ def test_rounding_does_not_steer_a_fit_with_a_tiny_penalty(alpha):
     model = fp.ThinnedKernelRidge(600, fp.Gaussian(2), alpha, random_state=0).fit(x, y)
     assert model.n_passes_ < 5
     assert np.mean((model.predict(fresh) - truth) ** 2) < 1e-3
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_noiseless_fit_reaches_the_least_squares_answer_in_few_passes(intercept):
+    x, kernel, alpha = np.random.default_rng(0).normal(size=(12_000, 3)), fp.Gaussian(2), 1e-6
+    y = np.sin(x[:, 0]) + x[:, 1] * np.tanh(x[:, 2])
+    model = fp.ThinnedKernelRidge(150, kernel, alpha, "all", intercept, 0).fit(x, y)
+    design = np.column_stack([kernel(x, model.centres_), np.full(len(x), intercept)])
+    values, vectors = np.linalg.eigh(kernel(model.centres_, model.centres_))
+    penalty = np.pad((vectors * np.sqrt(alpha * values.clip(0))).T, ((0, 0), (0, 1)))
+    best = np.linalg.lstsq(np.vstack([design, penalty]), np.pad(y, (0, 150)))[0]
+    assert np.std(model.predict(x) - y) < 1.01 * np.std(design @ best - y)
+    assert model.n_passes_ < 15

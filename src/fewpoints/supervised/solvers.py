@@ -3,14 +3,16 @@
 Coefficients come as (centres + 1) x outputs, with the intercept in the last row.
 """
 
+import copy
 import warnings
 from contextlib import suppress
+from typing import Self
 
 import numpy as np
 from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 
-from fewpoints.arrays import Floats, Points, scattered_rows
+from fewpoints.arrays import Floats, Points, scattered_rows, spans
 from fewpoints.backends import kernel_basis
 from fewpoints.kernels import Kernel
 from fewpoints.supervised.training import Training
@@ -18,6 +20,10 @@ from fewpoints.workers import Workers
 
 _MOST_PASSES = 100
 _TOLERANCE = 3e-4  # of the squared error: the least gain that earns another pass
+_PATIENCE, _FAR = 4, 10  # passes, and times the tolerance, that call for a better preconditioner
+_CENTRES_PER_PASS = 60  # with so many, building it takes as long for each row as a pass does
+_JITTER_LEFT = 1e-8  # of what Cholesky first needed, so that rounding is still not magnified
+_SKETCH, _ROWS_AT_ONCE = 4, 2**11  # random directions, which give rough leverages
 _ROWS_FOR_LEVERAGE, _SLIGHT_LEVERAGE = 128, 0.1  # below it, their mean serves for every row
 
 
@@ -39,8 +45,23 @@ class Inverse:
 
     def quadratic(self, rows: Floats) -> Floats:
         """``row @ inverse @ row`` for each."""
-        halves = linalg.solve_triangular(self._factor[0], rows.T, lower=True, check_finite=False)
+        halves = self.whiten(rows.T)
         return np.einsum("ij,ij->j", halves, halves)
+
+    def whiten(self, columns: Floats, transposed: bool = False) -> Floats:
+        lower = self._factor[0]
+        return linalg.solve_triangular(lower, columns, int(transposed), True, check_finite=False)
+
+    def sharpened(self, whitened: Floats) -> Self:
+        """For a like matrix that was built from whitened rows, and so needs far less added.
+
+        This is the second step of shifted Cholesky QR (Fukaya and others, 2020).
+        """
+        sharper = copy.copy(self)
+        with suppress(linalg.LinAlgError):
+            second = linalg.cholesky(whitened + _JITTER_LEFT * np.eye(len(whitened)), lower=True)
+            sharper._factor = np.tril(self._factor[0]) @ second, True
+        return sharper
 
 
 class RidgeOnCentres:
@@ -111,11 +132,17 @@ class RidgeOnPool:
         loss = loss + alpha * (coefficients * (self._penalty @ coefficients)).sum(axis=0)
         floor = 1e-12 * rows.total * np.square(self._pool.y).mean(axis=0)  # for noiseless targets
         direction, slope = np.zeros_like(coefficients), np.zeros_like(loss)
+        inverse, price = self._inverse, len(self._pool) * len(self._centres) // _CENTRES_PER_PASS
+        patience = max(_PATIENCE, price // rows.count)
         for passes in range(1, _MOST_PASSES):
-            step, earlier = -self._solved(gradient), slope
+            step, earlier = -inverse(gradient * self._free), slope
             slope = -(step * gradient).sum(axis=0)  # about what is left to gain
             if (slope <= _TOLERANCE * loss + floor).all():
                 return coefficients, passes
+            if exact and passes == patience and (slope > _FAR * _TOLERANCE * loss + floor).any():
+                inverse, earlier = self._better_inverse(rows, alpha), np.zeros_like(slope)
+                step = -inverse(gradient * self._free)
+                slope = -(step * gradient).sum(axis=0)
             direction = step + _ratio(slope, earlier) * direction
             curvature = half_gradient(direction, with_targets=False)[0]
             length = _ratio(slope, (direction * curvature).sum(axis=0))
@@ -136,8 +163,7 @@ class RidgeOnPool:
 
         The pool's normal equations stand for those of all the rows.
         """
-        gram = self.basis.gram(probe.x, self._workers)
-        design = np.hstack([gram, np.full((len(gram), 1), self._free[-1])])
+        design = self._design(probe.x)
         # A summary's row has the weight of many, but its own target counted only once.
         weights = (
             probe.row_weights
@@ -150,6 +176,29 @@ class RidgeOnPool:
             leverages = self._inverse.quadratic(design) * weights
         errors = probe.y - design @ solution
         return probe.y - errors / np.maximum(1 - leverages, 1e-3)[:, None]
+
+    def _design(self, points: Points) -> Floats:
+        gram = self.basis.gram(points, self._workers)
+        return np.hstack([gram, np.full((len(gram), 1), self._free[-1])])
+
+    def _better_inverse(self, rows: Training, alpha: float) -> Inverse:
+        """From rows drawn by their leverage, and with less jitter.
+
+        Smooth targets with little noise take a tiny penalty. The fit then turns on directions that
+        the pool's jitter hides, and on far rows that the pool lacks.
+        """
+        whiten, rng = self._inverse.whiten, np.random.default_rng(0)
+        sketch = whiten(rng.normal(size=(len(self._free), _SKETCH)), transposed=True) * self._free
+        projected = self.basis.evaluate(rows.x, sketch[:-1], self._workers) + sketch[-1]
+        leverages = np.linalg.norm(projected, axis=1) ** 2 * rows.row_weights
+        chances = _chances(leverages, rows.row_weights, len(self._pool) / len(rows))
+        drawn = np.flatnonzero(rng.random(len(rows)) < chances)
+        roots = np.sqrt(rows.row_weights[drawn] / chances[drawn])
+        whitened = whiten(whiten(alpha * self._penalty).T)
+        for span in spans(len(drawn), _ROWS_AT_ONCE):
+            columns = whiten(self._design(rows.x[drawn[span]]).T * roots[span])
+            whitened += columns @ columns.T
+        return self._inverse.sharpened(whitened)
 
     def _solved(self, right: Floats) -> Floats:
         return self._inverse(right * self._free)
@@ -166,6 +215,13 @@ class RidgeOnPool:
             noise = rough.sums - fine.sums
             harm = np.square(drift).sum(0) + weight * (noise * self._solved(noise)).sum(0)
             return bool((harm <= _TOLERANCE / 10 * fine.squares).all())
+
+
+def _chances(leverages: Floats, weights: Floats, share: float) -> Floats:
+    """For about this share of the rows: half by leverage, and half by weight."""
+    most = np.quantile(leverages, max(1 - share / 8, 0))  # so that a few do not crowd out the rest
+    relative = leverages / (leverages.clip(max=most).mean() or 1) + weights / weights.mean()
+    return np.minimum(relative * share / 2, 1)
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
