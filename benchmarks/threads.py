@@ -39,7 +39,9 @@ class Clock:
 
     def __init__(self):
         self.in_tasks, self.on_threads = 0.0, 0.0
-        self.state = np.zeros(3, np.int64)  # whether in a task; samples in tasks; those with the GIL
+        self.state = np.zeros(
+            3, np.int64
+        )  # whether in a task; samples in tasks; those with the GIL
 
     @contextmanager
     def task(self, durations):

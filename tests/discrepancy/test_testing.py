@@ -1,4 +1,5 @@
-from itertools import combinations
+from collections import Counter
+from itertools import combinations, permutations
 
 import comparing
 import naive
@@ -10,6 +11,7 @@ from scipy import stats
 
 import fewpoints as fp
 from fewpoints.discrepancy import bins, ranking
+from fewpoints.workers import Workers
 
 
 def test_small_samples_get_the_exact_permutation_test():
@@ -24,10 +26,10 @@ def test_small_samples_get_the_exact_permutation_test():
 @given(st.integers(1, 5000), st.integers(1, 5000), st.booleans())
 def test_bins_hold_every_row_once_and_weigh_it_as_its_sample_does(n_x, n_y, single_rows):
     n_x, n_y = (n_x % 300 + 1, n_y % 300 + 1) if single_rows else (n_x, n_y)
-    cut = bins.shuffled(n_x, n_y, single_rows, np.random.default_rng(0))
+    cut = bins.shuffled(n_x, n_y, single_rows, Workers(1), np.random.default_rng(0))
     rows = np.concatenate(cut.groups, axis=None)
     np.testing.assert_array_equal(np.sort(rows), np.arange(n_x + n_y))
-    by_row = (cut.weights[0] / cut.lengths)[cut.places]
+    by_row = np.repeat(cut.weights[0] / cut.lengths, cut.lengths)[np.argsort(rows)]
     np.testing.assert_allclose(by_row, np.repeat([1 / n_x, -1 / n_y], [n_x, n_y]))
     np.testing.assert_allclose(cut.weights.sum(axis=1), 0, atol=1e-12)
 
@@ -98,3 +100,19 @@ def test_the_default_sees_fine_structure_that_the_median_misses():
 
 def test_identical_constants_do_not_differ():
     assert fp.two_sample_test(np.ones(900), np.ones(50)).pvalue == 1
+
+
+def test_shuffling_in_piles_makes_every_order_as_likely(monkeypatch):
+    monkeypatch.setattr(bins, "_ROWS_PER_TASK", 2)
+    rng, workers, rows = np.random.default_rng(0), Workers(1), range(3, 7)
+    seen = Counter(tuple(bins.permuted(rows, workers, rng)) for _ in range(1200))
+    assert set(seen) == set(permutations(rows))
+    assert stats.chisquare(list(seen.values())).pvalue > 0.001
+
+
+def test_long_samples_give_the_same_result_on_any_threads():
+    x, y = np.random.default_rng(0).normal(size=(2, 270_000, 3))
+    y[:, 2] = 0.03 * y[:, 1] + (1 - 0.03**2) ** 0.5 * y[:, 2]
+    one, three = (fp.two_sample_test(x, y, effort=0.1, n_jobs=n, rng=0) for n in (1, 3))
+    assert (one.statistic, one.columns, one.pairs) == (three.statistic, three.columns, three.pairs)
+    assert one.pairs[0][:2] == ("1", "2")

@@ -17,6 +17,8 @@ from fewpoints.workers import Workers
 _BINS, _LEAST_BINS_EACH, _MOST_BINS_EACH = 32, 4, 252
 _LEAST_PAIRS, _MOST_PAIRS = 16, 32  # in a block of the first halving
 _PERMUTATIONS = 999
+_ROWS_PER_TASK, _MOST_PILES = 2**17, 64
+_ROWS_PER_STRIP, _LEAST_STRIPS = 2**10, 4  # of the compressed rows
 # With a gap of one autocorrelation time after two, neighbouring bins correlate by about 0.02.
 _TIMES_PER_STRETCH = 3
 _UNLIKE = 3  # times the worth, beyond which the samples' stretches are too unlike to mix freely
@@ -34,33 +36,37 @@ class Bins:
     def lengths(self) -> Integers:
         return np.concatenate([np.full(len(group), group.shape[1]) for group in self.groups])
 
-    @cached_property
-    def places(self) -> Integers:
-        """Each row's bin. Rows in none come after the last."""
-        places = np.full(self.n_rows, len(self.lengths))
-        rows = np.concatenate(self.groups, axis=None)
-        places[rows] = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        return places
-
     def every_other_row(self) -> Self:
         return replace(self, groups=[group[:, ::2] for group in self.groups])
 
     def shares(self, codes: Points, n_cells: int) -> Floats:
         """The share of each bin's rows in each cell."""
         n_bins = len(self.lengths)
-        counts = np.bincount(self.places * n_cells + codes, minlength=(n_bins + 1) * n_cells)
-        return counts.reshape(-1, n_cells)[:n_bins] / self.lengths[:, None]
+        places = np.repeat(n_cells * np.arange(n_bins), self.lengths)
+        places += np.concatenate([codes.take(group) for group in self.groups], axis=None)
+        counts = np.bincount(places, minlength=n_bins * n_cells)
+        return counts.reshape(-1, n_cells) / self.lengths[:, None]
+
+    def in_pieces(self) -> list[Integers]:
+        """The groups, cut between bins into tasks."""
+        return [
+            group[span]
+            for group in self.groups
+            for span in spans(len(group), _ROWS_PER_TASK // group.shape[1])
+        ]
 
 
-def shuffled(n_x: int, n_y: int, single_rows: bool, rng: np.random.Generator) -> Bins:
+def shuffled(
+    n_x: int, n_y: int, single_rows: bool, workers: Workers, rng: np.random.Generator
+) -> Bins:
     """Bins of one length from both samples, for independent rows. What is left over stays put."""
     shorter, total = min(n_x, n_y), n_x + n_y
     in_shorter = max(round(_BINS * shorter / total), _LEAST_BINS_EACH)
     length = 1 if single_rows else max(shorter // in_shorter, 1)
     most = total if single_rows else _MOST_BINS_EACH
     (x, rest_of_x), (y, rest_of_y) = (
-        np.split(start + rng.permutation(n), [min(n // length, most) * length])
-        for start, n in [(0, n_x), (n_x, n_y)]
+        np.split(permuted(rows, workers, rng), [min(len(rows) // length, most) * length])
+        for rows in (range(n_x), range(n_x, total))
     )
     in_x = _relabellings(len(x) // length, len(y) // length, rng)
     groups, weights = [np.append(x, y).reshape(-1, length)], [np.where(in_x, 1 / n_x, -1 / n_y)]
@@ -70,6 +76,29 @@ def shuffled(n_x: int, n_y: int, single_rows: bool, rng: np.random.Generator) ->
             weights.append(np.full((len(in_x), 1), weight))
     by_bin = [w * group.shape[1] for w, group in zip(weights, groups, strict=True)]
     return Bins(groups, np.hstack(by_bin), total)
+
+
+def permuted(rows: range, workers: Workers, rng: np.random.Generator) -> Integers:
+    """In a random order. Many are dealt at random into piles, which are shuffled apart."""
+    count = min(len(rows) // _ROWS_PER_TASK, _MOST_PILES)
+    if count < 2:
+        return rows.start + rng.permutation(len(rows))
+    pieces = [rows[span] for span in spans(len(rows), -(-len(rows) // count))]
+    sizes = rng.multinomial([*map(len, pieces)], np.full(count, 1 / count))
+    seeds, out = rng.integers(2**63, size=(2, count)), np.empty(len(rows), np.int64)
+    piles = np.split(out, np.cumsum(sizes.sum(axis=0))[:-1])
+
+    def deal(i: int) -> list[Integers]:
+        own = pieces[i].start + np.random.default_rng(seeds[0, i]).permutation(len(pieces[i]))
+        return np.split(own, np.cumsum(sizes[i])[:-1])
+
+    def shuffle(i: int) -> None:
+        np.concatenate([hand[i] for hand in hands], out=piles[i])
+        np.random.default_rng(seeds[1, i]).shuffle(piles[i])
+
+    hands = workers.map(deal, range(len(pieces)))
+    workers.map(shuffle, range(count))
+    return out
 
 
 def stretches(orders: list[Integers], times: list[float], rng: np.random.Generator) -> Bins:
@@ -128,6 +157,19 @@ def take_pooled(sides: tuple[Points, Points], rows: Integers) -> Points:
     )
 
 
+def _in_bins(sides: tuple[Points, Points], bins: Bins, workers: Workers) -> Points:
+    """The rows of one bin after another."""
+    pieces = bins.in_pieces()
+    ends = np.cumsum([piece.size for piece in pieces])
+    pooled = np.empty((ends[-1], sides[0].shape[1]), np.result_type(*sides))
+
+    def fill(i: int) -> None:
+        pooled[ends[i] - pieces[i].size : ends[i]] = take_pooled(sides, pieces[i].ravel())
+
+    (workers if len(pooled) > _ROWS_PER_TASK else workers.alone()).map(fill, range(len(pieces)))
+    return pooled
+
+
 def squared_mmds(
     kernels: list[Kernel],
     sides: tuple[Points, Points],
@@ -137,7 +179,7 @@ def squared_mmds(
     rng: np.random.Generator,
 ) -> Floats:
     """Between the compressed samples, for each kernel and relabelling."""
-    pooled = take_pooled(sides, np.concatenate(bins.groups, axis=None))
+    pooled = _in_bins(sides, bins, workers)
     places = np.split(np.arange(len(pooled)), np.cumsum([g.size for g in bins.groups[:-1]]))
     matrix = kernel_matrix(sum(kernels[1:], kernels[0]), pooled, workers)
     compressed = [
@@ -182,7 +224,8 @@ def _bin_sums(
     strips = []  # of bins, each against itself and the later rows, since the sums are symmetric
     for kept, counts in compressed:
         places = start + np.arange(kept.size).reshape(kept.shape)
-        strips += [(places[span], counts) for span in spans(len(kept), max(len(kept) // 4, 1))]
+        count = max(kept.size // _ROWS_PER_STRIP, _LEAST_STRIPS)
+        strips += [(places[span], counts) for span in spans(len(kept), len(kept) // count)]
         start += kept.size
 
     def from_strip(strip: tuple[Integers, Floats]) -> Floats:

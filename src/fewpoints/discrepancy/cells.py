@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.normal import normal_scores
 from fewpoints.samples.columns import Column, Kind, Labels
+from fewpoints.thinning.marginal import category_shares
 
 _TAIL = np.array([0.002, 0.006, 0.015, 0.03])
 _LEVELS = np.hstack([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL])  # of the quantiles that are edges
@@ -29,6 +30,7 @@ class Cells:
     edges: Floats  # the upper end of each range but the last
     labels: list[str]
     sides: list[Points]  # the numbers themselves, or the labels' places, in x and in y
+    shares: Floats  # of the rows, in each cell
 
     @classmethod
     def of(cls, name: str, x: Column, y: Column, probe: Integers) -> Self:
@@ -43,7 +45,8 @@ class Cells:
         for span in spans(len(values), _ROWS_AT_ONCE):  # several times faster than a search
             (values[span] > edges[:, None]).view(np.uint8).sum(0, np.uint8, out=codes[span])
         codes[is_blank] = len(edges) + 1
-        return cls(name, x.kind, codes, edges, [], [x.values, y.values])
+        shares = category_shares(codes, None, len(edges) + 2)
+        return cls(name, x.kind, codes, edges, [], [x.values, y.values], shares)
 
     @classmethod
     def _of_labels(cls, name: str, x: Labels, y: Labels) -> Self:
@@ -54,7 +57,8 @@ class Cells:
         codes = np.argsort(order).clip(max=_MOST_LABELS).astype(np.uint8)[places]
         names = [labels[place] for place in order[: min(np.count_nonzero(counts), _MOST_LABELS)]]
         names += ["(all others)"] * (int(codes.max()) == _MOST_LABELS)
-        return cls(name, "category", codes, np.empty(0), names, np.split(places, [len(x.codes)]))
+        sides, shares = np.split(places, [len(x.codes)]), category_shares(codes, None, len(names))
+        return cls(name, "category", codes, np.empty(0), names, sides, shares)
 
     @property
     def values(self) -> Points:
@@ -62,11 +66,7 @@ class Cells:
 
     @property
     def count(self) -> int:
-        return len(self.labels) or len(self.edges) + 2
-
-    @cached_property
-    def shares(self) -> Floats:
-        return np.bincount(self.codes, minlength=self.count) / len(self.codes)
+        return len(self.shares)
 
     @cached_property
     def scores(self) -> Floats:
@@ -86,10 +86,9 @@ class Cells:
         spread = np.sqrt(np.square(scores) @ self.shares)[:, None]
         return scores / np.where(spread > 1e-9, spread, np.inf)
 
-    @cached_property
-    def scored(self) -> NDArray[np.float32]:
-        """The scores of every row."""
-        return self.scores.astype(np.float32).take(self.codes, axis=1, mode="clip")
+    def scored(self, rows: Integers | slice) -> NDArray[np.float32]:
+        """The scores of these rows, along a new first axis."""
+        return self.scores.astype(np.float32).take(self.codes[rows], axis=1, mode="clip")
 
 
 def _edges(ascending: Floats) -> Floats:

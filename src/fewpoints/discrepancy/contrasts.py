@@ -7,6 +7,7 @@ rough scale costs only power, since the level comes from the relabellings.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fewpoints.arrays import Floats, Integers, Points, scattered_rows
 from fewpoints.discrepancy.bins import Bins
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.serial import chi_squared_deviate
+from fewpoints.workers import Workers
 
 _MOST_PAIRED = 48  # scores, of which every two are compared
 _MOST_SEARCHED = 1024  # for those, which takes quadratic time
@@ -64,12 +66,15 @@ class Contrasts:
         _, best, aspect = max(strongest)
         return Contrast(twice / 2, shift, spread, np.flatnonzero(marks[best]), aspect)
 
-    def of_pairs(self, columns: list[Cells], probe: Integers) -> tuple[Integers, Floats]:
+    def of_pairs(
+        self, columns: list[Cells], probe: Integers, workers: Workers
+    ) -> tuple[Integers, Floats]:
         """Pairs of columns, and the evidence that each varies together differently."""
         owners = np.repeat(range(len(columns)), [len(column.scores) for column in columns])
-        scores = [row for column in columns for row in column.scored]
-        seen = np.array([row[probe] for row in scores])
+        seen = np.vstack([column.scored(probe) for column in columns])
         kept = _most_related(seen, owners)
+        read = np.unique(owners[kept])
+        is_kept = np.isin(np.flatnonzero(np.isin(owners, read)), kept)
         owners, seen = owners[kept], seen[kept]
         first, second = np.nonzero(owners[:, None] < owners)
         if not len(first):
@@ -84,8 +89,11 @@ class Contrasts:
         # The probe may have missed a rare pair of labels.
         scale = _scale(variance.clip(0.25), third, worths)
 
-        in_bins = (np.stack([scores[k][group] for k in kept], axis=1) for group in self.bins.groups)
-        by_bin = np.vstack([mean_products(values) for values in in_bins])
+        def in_bins(bins: Integers) -> Floats:
+            scores = (row for place in read for row in columns[place].scored(bins))
+            return mean_products(np.stack([*compress(scores, is_kept)], axis=1))
+
+        by_bin = np.vstack(workers.map(in_bins, self.bins.in_pieces()))
         squares = np.square((by_bin / scale).T.astype(np.float32) @ self._weights)
         return np.column_stack([owners[first], owners[second]]), squares / 2
 

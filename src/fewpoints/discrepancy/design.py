@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers
-from fewpoints.discrepancy.bins import Bins, shuffled, stretches
+from fewpoints.discrepancy.bins import Bins, permuted, shuffled, stretches
 from fewpoints.discrepancy.cells import Cells
 from fewpoints.discrepancy.result import LEVEL
 from fewpoints.discrepancy.serial import Dependence, are_sorted_alike
 from fewpoints.report.wording import column_name
 from fewpoints.samples.chains import Chains
 from fewpoints.samples.rows import Rows
+from fewpoints.workers import Workers
 
 _MOST_ROWS_TO_PERMUTE = 600
 
@@ -34,26 +35,28 @@ class Design:
         columns: list[Cells],
         autocorrelated: bool | None,
         effort: float,
+        workers: Workers,
         rng: np.random.Generator,
     ) -> Self:
         sizes = n_x, n_y = [len(sample) for sample in samples]
         names, sides = [column.name for column in columns], []
-        orders = np.split(in_turn.copy(), [n_x])
+        orders, ranges = np.split(in_turn, [n_x]), (range(n_x), range(n_x, n_x + n_y))
         for sample, order in zip(samples, orders, strict=True):
             is_chain = (_has_chains(sample) or None) if autocorrelated is None else autocorrelated
-            rows = slice(order[0], order[-1] + 1) if (np.diff(order) == 1).all() else order
-            sides.append(Dependence.of(columns, rows, is_chain))
+            rows = slice(order[0], order[-1] + 1) if (order[1:] > order[:-1]).all() else order
+            sides.append(Dependence.of(columns, rows, is_chain, workers))
         slowest = [side.slowest for side in sides if side.order == "dependent"]
         is_open = autocorrelated is None and not any(map(_has_chains, samples))
-        if slowest and is_open and are_sorted_alike(columns, orders, slowest):
+        if slowest and is_open and are_sorted_alike(columns, orders, slowest, workers):
             sides = [Dependence("sorted", np.ones(len(columns)))] * 2
         if all(side.order != "dependent" for side in sides):
             single_rows = n_x + n_y <= _MOST_ROWS_TO_PERMUTE * effort**0.5
             worths = np.outer(sizes, np.ones(len(columns)))
-            return cls(shuffled(n_x, n_y, single_rows, rng), worths, sides, sizes, names)
-        for side, order in zip(sides, orders, strict=True):
-            if side.order != "dependent":
-                rng.shuffle(order)
+            return cls(shuffled(n_x, n_y, single_rows, workers, rng), worths, sides, sizes, names)
+        orders = [
+            order if side.order == "dependent" else permuted(rows, workers, rng)
+            for side, order, rows in zip(sides, orders, ranges, strict=True)
+        ]
         bins = stretches(orders, [side.span for side in sides], rng)
         by_side = zip(bins.groups, sides, strict=True)
         worths = np.array([g.size / side.times.clip(max=g.shape[1]) for g, side in by_side])
@@ -94,8 +97,10 @@ class Design:
 
 def rows_in_turn(x: Rows, y: Rows) -> Integers:
     """The rows of x and then of y, one chain after another."""
-    first, second = (np.arange(len(rows))[Chains.of(rows).in_turn()] for rows in (x, y))
-    return np.append(first, len(x) + second)
+    in_turn = np.arange(len(x) + len(y))
+    for own, rows in zip(np.split(in_turn, [len(x)]), (x, y), strict=True):
+        own[:] = own[Chains.of(rows).in_turn()]
+    return in_turn
 
 
 def _has_chains(sample: Rows) -> bool:

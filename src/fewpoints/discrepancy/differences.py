@@ -25,7 +25,8 @@ class Difference:
     def of(cls, column: Cells, contrast: Contrast, n_x: int) -> Self:
         sides = np.split(column.codes, [n_x])
         shares = np.array([np.bincount(c, minlength=column.count) / len(c) for c in sides])
-        x, y = (values[~np.isnan(values)] for values in np.split(column.values, [n_x]))
+        x, y = (np.asarray(values, np.float64) for values in column.sides)
+        x, y = (x[~np.isnan(x)], y[~np.isnan(y)]) if column.shares[-1] else (x, y)
         has_numbers = not column.labels and len(x) > 0 and len(y) > 0
         if has_numbers and contrast.aspect in ("location", "spread"):
             how = _moved(column, contrast.aspect, shares, x, y)

@@ -6,6 +6,7 @@ columns that are in order, or as a steady trend beneath noise that is new in eve
 
 import math
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from fewpoints.discrepancy.cells import Cells
 from fewpoints.normal import normal_scores
 from fewpoints.report.autocorrelation import variance_of_mean
 from fewpoints.report.holdings import wanders
+from fewpoints.workers import Workers
 
 Order = Literal["independent", "sorted", "dependent"]
 
@@ -40,18 +42,22 @@ class Series(NamedTuple):
     owners: Integers  # each one's column
 
     @classmethod
-    def of(cls, scores: list[Points], n_batches: int) -> Self:
+    def of(cls, scores: list[Points], n_batches: int, workers: Workers) -> Self:
         n_rows = scores[0].shape[1]
         length = max(n_rows // n_batches, 1)
-        ones, sums, squares, products, owners = np.ones(length, np.float32), [], [], [], []
-        for place, own in enumerate(scores):
-            for row in [*own, np.square(own[0])]:
+        ones = np.ones(length, np.float32)
+
+        def moments(place: int) -> list[tuple[Points, float, float, int]]:
+            found = []
+            for row in [*scores[place], np.square(scores[place][0])]:
                 centred = row - row.sum() / n_rows
                 if (square := centred @ centred) > 1e-8 * n_rows:
-                    sums.append(centred[: n_rows - n_rows % length].reshape(-1, length) @ ones)
-                    squares.append(square)
-                    products.append(centred[1:] @ centred[:-1])
-                    owners.append(place)
+                    sums = centred[: n_rows - n_rows % length].reshape(-1, length) @ ones
+                    found.append((sums, square, centred[1:] @ centred[:-1], place))
+            return found
+
+        every = [*chain.from_iterable(workers.map(moments, range(len(scores))))]
+        sums, squares, products, owners = ([own[i] for own in every] for i in range(4))
         means = np.array(sums, float).reshape(-1, n_rows // length) / length
         variance, lagged = np.array([squares, products], float) / n_rows
         return cls(means, length, variance, lagged, np.array(owners, int))
@@ -82,19 +88,21 @@ class Dependence:
     slowest: int = 0  # the place of the column with the longest span
 
     @classmethod
-    def of(cls, columns: list[Cells], rows: Integers | slice, is_chain: bool | None) -> Self:
+    def of(
+        cls, columns: list[Cells], rows: Integers | slice, is_chain: bool | None, workers: Workers
+    ) -> Self:
         """Whether it `is_chain` is None if nothing says."""
         times = np.ones(len(columns))
         n_rows = len(columns[0].codes[rows])
         if is_chain is False or n_rows < _LEAST_ROWS:
             return cls("dependent" if is_chain else "independent", times)
-        scores = [column.scored[:, rows] for column in columns]
-        series = Series.of(scores, _BATCHES)
+        scores = workers.map(lambda column: column.scored(rows), columns)
+        series = Series.of(scores, _BATCHES, workers)
         if not series.is_patterned:
             return cls("dependent" if is_chain else "independent", times)
-        values = [column.values[rows] for column in columns]
-        keys, groups = _sort_keys(columns, values)
-        if not is_chain and _is_only_sorted(scores, values, keys, groups):
+        values = workers.map(lambda column: column.values[rows], columns)
+        keys, groups = _sort_keys(columns, values, workers)
+        if not is_chain and _is_only_sorted(scores, values, keys, groups, workers):
             return cls("sorted", times)
         of_means = np.array([variance_of_mean(means[:, None]) for means in series.means])
         np.maximum.at(times, series.owners, n_rows * of_means / series.variance)
@@ -114,7 +122,9 @@ class Dependence:
         return cls("dependent", times, float(spans.max()), time, int(spans.argmax()))
 
 
-def are_sorted_alike(columns: list[Cells], orders: list[Integers], slowest: list[int]) -> bool:
+def are_sorted_alike(
+    columns: list[Cells], orders: list[Integers], slowest: list[int], workers: Workers
+) -> bool:
     """Whether two samples rise and fall in step, as rows drawn from one ordered table do.
 
     Independent chains do not. What is left between the samples must look like independent rows.
@@ -123,8 +133,8 @@ def are_sorted_alike(columns: list[Cells], orders: list[Integers], slowest: list
     if min(map(len, orders)) < count * _LEAST_BATCH:  # shorter walks keep in step by chance
         return False
     shares_a_trend = np.zeros(len(columns), bool)
-    for place, column in enumerate(columns):
-        (x, x_noise), (y, y_noise) = (_batch_means(column.scored[:, o], count) for o in orders)
+    means = workers.map(lambda c: [_batch_means(c.scored(o), count) for o in orders], columns)
+    for place, ((x, x_noise), (y, y_noise)) in enumerate(means):
         noise, swing = x_noise + y_noise, x.var(axis=1) + y.var(axis=1)
         # A median, since one sample passes a jump a little before the other.
         gaps = x - y - np.median(x - y, axis=1, keepdims=True)
@@ -151,14 +161,20 @@ def chi_squared_deviate(ratio: Floats, freedom: float) -> Floats:
     return (np.cbrt(ratio) - 1 + variance) / math.sqrt(variance)
 
 
-def _sort_keys(columns: list[Cells], values: list[Points]) -> tuple[list[int], Integers]:
+def _sort_keys(
+    columns: list[Cells], values: list[Points], workers: Workers
+) -> tuple[list[int], Integers]:
     """The columns that are in order, or in order within long runs of those; and the runs."""
     keys: list[int] = []
     breaks = np.zeros(len(values[0]) - 1, bool)
+
+    def is_in_order(place: int) -> bool:
+        return _is_in_order(values[place], columns[place].kind, breaks, groups)
+
     while True:
         groups = np.append(0, np.cumsum(breaks))
-        others = (place for place in range(len(columns)) if place not in keys)
-        found = [p for p in others if _is_in_order(values[p], columns[p].kind, breaks, groups)]
+        others = [place for place in range(len(columns)) if place not in keys]
+        found = [*compress(others, workers.map(is_in_order, others))]
         keys += found
         for place in found:
             finer = breaks | _changes(values[place])
@@ -188,22 +204,22 @@ def _changes(values: Points) -> Points:
 
 
 def _is_only_sorted(
-    scores: list[Points], values: list[Points], keys: list[int], groups: Integers
+    scores: list[Points], values: list[Points], keys: list[int], groups: Integers, workers: Workers
 ) -> bool:
-    rest = {p: _within(own, groups) for p, own in enumerate(scores)}
-    others = [place for place in rest if place not in keys]
+    rest = workers.map(lambda own: _within(own, groups), scores)
+    others = [place for place in range(len(rest)) if place not in keys]
     inner = [rest[key][0] for key in keys if rest[key][0].std() > 0.5]  # which vary within groups
     is_nested = bool(inner) and groups[-1] + 1 >= _MANY_GROUPS
     if is_nested:  # what rises with a key in every group was sorted with it
         others = [p for p in others if all(abs((rest[p][0] * k).mean()) < _FOLLOWS for k in inner)]
     if not others:
         return True
-    if wanders(np.column_stack([rest[p][0] if groups[-1] else values[p] for p in others])):
+    if wanders(np.array([rest[p][0] if groups[-1] else values[p] for p in others]).T):
         return False
     if is_nested:  # each group has a trend of its own, so no steady one can be asked for
         return True
     within = [rest[place] for place in others]
-    series = Series.of(within, max(min(_TREND_BATCHES, len(groups) // _LEAST_BATCH), 4))
+    series = Series.of(within, max(min(_TREND_BATCHES, len(groups) // _LEAST_BATCH), 4), workers)
     noise = (series.variance - series.lagged) / series.length  # in a batch's mean
     slow = series.means.var(axis=1, ddof=1) - noise
     rough = np.square(np.diff(series.means)).mean(axis=1) / 2 - noise

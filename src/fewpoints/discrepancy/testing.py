@@ -25,6 +25,7 @@ from fewpoints.samples.weighting import refuse_weights
 from fewpoints.workers import Workers
 
 _ROWS_FOR_CELLS, _ROWS_FOR_SCALES = 2048, 512
+_ROWS_FOR_THREADS = 2**16  # with fewer, a column's work is mostly Python's
 _STRETCH = 0.5  # of the median distance. Columns and pairs see what a wider kernel would.
 _ROWS_AT_FULL_EFFORT, _LEAST_EFFORT, _MANY_COLUMNS = 2**13, 0.25, 8
 # How the chance of a false alarm is shared.
@@ -79,15 +80,16 @@ def two_sample_test(
     kernels = _kernels(kernel, typical, pair.encoder.n_categories)
 
     with Workers(n_jobs, progress=None) as workers:
+        if_long = workers if len(in_turn) > _ROWS_FOR_THREADS else workers.alone()
         cells = _cells(pair, probe, workers)
-        design = Design.of(samples, in_turn, cells, autocorrelated, effort, rng)
+        design = Design.of(samples, in_turn, cells, autocorrelated, effort, if_long, rng)
         bins, own_effort = design.bins, effort
         if kernel is None:
             bins, own_effort = _economise(bins, effort, len(cells))
         mmds = squared_mmds(kernels, sides, bins, own_effort, workers, rng)
         contrasts = Contrasts(design.bins, design.worths)
-        by_column = [contrasts.of_column(place, column) for place, column in enumerate(cells)]
-        pairs, by_pair = contrasts.of_pairs(cells, probe)
+        by_column = if_long.map(lambda i: contrasts.of_column(i, cells[i]), range(len(cells)))
+        pairs, by_pair = contrasts.of_pairs(cells, probe, if_long)
 
     evidence = np.array([contrast.evidence for contrast in by_column])
     alone = [
