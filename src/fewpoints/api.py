@@ -54,6 +54,9 @@ def thin(
 ) -> Coreset:
     """Choose `size` rows that stand in for the whole sample.
 
+    Their means, quantiles and correlations are closer to the sample's than random rows' would be.
+    The result is a `Coreset`: its `points` are the rows, and its `report()` says how good they are.
+
     Parameters
     ----------
     sample
@@ -61,57 +64,58 @@ def thin(
         Polars or PyArrow table, a dict of draws, an xarray or ArviZ result, or a `Named` array.
         Or the result of dynesty, emcee, GetDist, anesthetic, CmdStanPy or NumPyro.
     size
-        From 1 to the number of rows. By default the square root of that, rounded up.
+        How many rows to choose. By default the square root of their number, rounded up.
     kernel
-        What "stand in" means. By default `Balanced`: each column's whole distribution, the
-        columns' correlations and their joint shape. "smooth" trades those for means and spreads.
-        A kernel with a bandwidth is used as given. A name, or a kernel without a bandwidth, gets
-        scaled columns and a bandwidth from the data. A function ``k(x, y)`` from two 2-D arrays to
-        their Gram matrix works too.
+        The measure of similarity between rows, which decides what the chosen rows reproduce. The
+        default matches each column's distribution, the correlations and the joint shape. "smooth"
+        is better at means and spreads, and worse at quantiles. A kernel with a bandwidth, such as
+        ``Gaussian(0.5)``, is used as given; otherwise the scales come from the data. A function
+        ``k(x, y)`` must return the matrix of similarities between the rows of two 2-D arrays.
     split_kernel
-        The kernel for halving, by default `kernel` itself: another kernel, or one of "target",
-        "root", "power" and "kt+".
+        The kernel used while halving the rows, as in the papers. By default `kernel` itself. Pass
+        another kernel, or one of "target", "root", "power" and "kt+".
     method
-        "auto" is near-linear and wastes no row on repeats. "kt" (quadratic) and "compress++" are
-        the published algorithms, and may repeat a row. With `scores`, "stein" is Stein thinning
-        and "kt" is Stein kernel thinning.
+        "auto" suits nearly all work. "kt" (slow on long samples) and "compress++" are the published
+        algorithms, and may repeat a row. With `scores`, "stein" is Stein thinning and "kt" is
+        Stein kernel thinning.
     g
         The oversampling of "compress++": each step up takes 4 times as long and lowers the error.
     delta
-        The failure probability in the guarantee of the self-balancing walk.
+        The probability with which the papers' bound on the error may fail.
     effort
-        More time for less error, about in proportion: 1 is quick and 100 is thorough.
+        How long to search for better rows: 1 is quick and 100 is thorough.
     weights
-        "equal", or optimised along with the rows: "simplex" weights are positive, and "signed"
-        ones have sizes that sum to at most 2. All sum to 1. Optimised weights may need fewer rows.
+        The weights of the chosen rows, which sum to 1. "simplex" optimises positive weights, for
+        less error. "signed" also allows negative ones, with absolute values that sum to at most 2.
+        Both may return fewer than `size` rows.
     sample_weight
-        Importance weights of the rows. Rows of weight zero are never chosen, and a row that holds
-        more than 1 / size of the weight may be chosen several times. Or the name of their column.
+        The weights of the input rows, or the name of their column. A row of weight zero is never
+        chosen, and one with more than 1 / size of the weight may be chosen several times.
         By default a sampler's own weights are used, if it has any; False ignores them.
     log_weight
-        The same as logarithms, with any offset. A row with -inf has no weight.
+        The logarithms of those weights, instead. They need not be normalised; -inf means zero.
     burn_in
         How much of the start of each chain to leave out: a share below 1, or a number of rows.
         Weights, scores and the result's `indices` still count every row.
     scores
         The gradient of the log density at each row. The rows then stand in for the density itself,
         which corrects burn-in and biased samplers. `kernel` is the base of the Stein kernel.
-        Give an object like `sample`, or the names of the columns that hold them, in order.
+        Pass an object like `sample`, or the names of the columns that hold them, in order.
     keep
         The numbers of rows that must be among the `size`, such as those already run or labelled.
         The others are chosen around them. See also `Coreset.extend`.
     target
-        Another sample or a coreset, with the same columns, which the rows are to stand in for. They
-        are distinct if there are enough. The sample's own weights then only rule rows out.
+        Another sample or a coreset, with the same columns, for the chosen rows to resemble. No row
+        is chosen twice, if there are enough. The sample's own weights then only rule rows out.
     target_weight
         As `sample_weight`, for the target. By default its own, or its column of the same name.
     tolerance
-        In place of `size`: about the fewest rows whose error is at most this share of one random
-        row's, so 0.05 is as good as 1 / 0.05^2 = 400 random draws. By default that holds for every
-        kind of quantity in the report. With another `kernel` or `scores`, only for the MMD or KSD.
+        The error to reach, in standard deviations, in place of `size`. 0.05 finds about the fewest
+        rows that are as accurate as 1 / 0.05^2 = 400 random draws, for every kind of quantity in
+        the report. With another `kernel` or `scores`, it applies only to `mmd` or `ksd`.
     columns, exclude
-        Names, variables, patterns such as "theta*", or positions. By default all columns are
-        thinned on except identifiers. The others are still in the result's `points`.
+        The columns to match, or to ignore: names, variables, patterns such as "theta*", or
+        positions. By default all but identifiers are matched. `points` still has every column.
     group, var_names
         As in ArviZ: the group to thin on, and its variables. "~name" leaves one out.
     device
@@ -179,9 +183,9 @@ def thin_supervised(
         The features, in any form that `thin` takes, and one or several targets for each row.
         The units and offsets of y do not matter. y may also name one or several columns of X.
     kernel
-        The model's kernel k on the features. By default a Gaussian on scaled columns.
+        The kernel that the model will use. By default a Gaussian on scaled columns.
     loss
-        "ridge" thins with k^2 + k y y', and "smoothing" (Nadaraya-Watson) with k (1 + y y').
+        "ridge" for kernel ridge regression, or "smoothing" for local averages (Nadaraya-Watson).
     task
         "regression" or "classification". By default y holds classes if it is text, or one column
         with at most 20 different values.

@@ -49,14 +49,14 @@ class Receipt:
 
 @dataclass(frozen=True, eq=False)
 class Coreset(Savable):
-    """A few weighted rows that stand in for a sample.
+    """The rows that `thin` chose to stand in for a sample, with their weights.
 
-    In memory it refers to its sample, for the report. Saved or pickled, it holds only these:
+    It refers to the whole sample, for reports and estimates, until it is saved or pickled.
 
     Attributes
     ----------
     indices
-        Ascending row numbers. Chains are numbered end to end.
+        The chosen rows' numbers in the sample, in ascending order. Chains are laid end to end.
     weights
         One for each index, summing to 1. If `points` is a tensor, so are they, on its device.
     points
@@ -129,9 +129,10 @@ class Coreset(Savable):
 
     @cached_property
     def order(self) -> Integers:
-        """Positions in `indices`, in the order to run them: every prefix is a good coreset too.
+        """Positions in `indices`, in the best order to run them, so that you can stop early.
 
-        Kept rows come first. A prefix counts with its own `weights`, rescaled to sum to 1.
+        However many you take from the start, they stand in for the sample, once their `weights`
+        are rescaled to sum to 1. Kept rows come first.
         """
         first = NO_ROWS if self._first is None else self._first
         if len(first) == len(self):
@@ -161,8 +162,8 @@ class Coreset(Savable):
     ) -> Self:
         """A coreset with `n` more rows, chosen around these and with the same options.
 
-        Results so far go to ``values[more.kept]``, and ``more.new`` is left to run. All weights
-        change. Without `rng`, the same coreset always gets the same rows.
+        In the result, `kept` has the positions of the old rows, and `new` those still to run. All
+        weights change. Without `rng`, the same coreset always gets the same new rows.
         """
         if self.is_of_summary:
             raise ValueError(_NO_ROWS_TO_ADD)
@@ -187,10 +188,10 @@ class Coreset(Savable):
     def estimate(
         self, values: Any, *, n_jobs: int | None = None, progress: bool | None = None
     ) -> "Estimates":
-        """What a simulator would give over all rows, with error bars, from its runs on these.
+        """Estimate what a simulator would give on all rows, from its runs on the chosen ones.
 
-        `values` has an entry for each of `indices`: one output or many, as an array, a frame or a
-        dict. NaN marks a run that failed or has not finished.
+        `values` has the outputs for each row of `points`, in that order, as an array, a frame or a
+        dict. NaN marks a run that failed or has not finished. Every estimate has error bars.
         """
         from fewpoints.estimates import Outputs, estimate  # importing SciPy is slow
 
@@ -207,9 +208,10 @@ class Coreset(Savable):
             return self._assess(workers, np.random.default_rng(self._seed))[0]
 
     def plot(self, *, n_jobs: int | None = None, progress: bool | None = None) -> "Figure":
-        """The rows over the input's density, error against size, and marginals before and after.
+        """A figure of the chosen rows, the columns before and after, and error against size.
 
-        The sample is thinned again to four other sizes. The figure is not known to pyplot.
+        This thins the sample again, at up to four other sizes. Save the figure with its `savefig`;
+        ``pyplot.show()`` does not know of it.
         """
         return self._illustrate(n_jobs, progress)[1]
 
@@ -220,7 +222,7 @@ class Coreset(Savable):
     def to_stan_csv(self, path: str | os.PathLike[str]) -> list[str]:
         """Write the draws of a Stan fit as one chain, with its settings in a JSON file beside it.
 
-        What is returned is the `previous_fit` for CmdStanPy's `generate_quantities`.
+        Pass the result as `previous_fit` to CmdStanPy's `generate_quantities`.
         """
         from fewpoints.files.stan_draws import write_stan_draws
 
@@ -238,7 +240,7 @@ class Coreset(Savable):
         target: Any = None,
         target_weight: Any = None,
     ) -> Self:
-        """This coreset with its sample again, after it was saved or pickled. Another is refused.
+        """Attach the sample again, after saving or pickling. A different sample is refused.
 
         Give the weights, scores, y or target too, unless they were columns of the sample.
         """

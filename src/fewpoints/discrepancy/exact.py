@@ -36,9 +36,10 @@ def mmd(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
-    """The maximum mean discrepancy (not its square) between two samples, exactly, in float64.
+    """How far apart two samples are: their maximum mean discrepancy (MMD, not its square).
 
-    Time is quadratic in the number of distinct rows, and memory is linear.
+    It is zero for identical samples, and is what `thin` makes small. The value is exact, so time
+    is quadratic in the number of distinct rows. Memory is linear.
 
     Parameters
     ----------

@@ -21,7 +21,7 @@ def mmd_to_mixture(
     proportions: ArrayLike | None = None,
     x_weights: ArrayLike | None = None,
 ) -> float:
-    """The MMD between a sample and a known mixture of Gaussians.
+    """How far a sample is from a known mixture of Gaussians, as `mmd` measures distance.
 
     Parameters
     ----------

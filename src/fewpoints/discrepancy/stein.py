@@ -30,7 +30,9 @@ def ksd(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> float:
-    """The kernel Stein discrepancy (not its square), exactly, in quadratic time.
+    """How far a sample is from a density: the kernel Stein discrepancy (KSD, not its square).
+
+    It needs only the gradients of the log density. The value is exact, and takes quadratic time.
 
     Parameters
     ----------

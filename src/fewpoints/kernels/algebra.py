@@ -20,8 +20,9 @@ from fewpoints.workers import Workers
 
 
 class Kernel(Storable):
-    """A positive semidefinite kernel. A subclass states its `formula`, and is then fast everywhere.
+    """A measure of how similar two rows are. It must be positive semidefinite.
 
+    A subclass need only state its `formula`, which is compiled for the CPU or the GPU.
     Kernels combine as ``k1 + k2``, ``k1 * k2`` and ``c * k``, also with plain functions.
     """
 

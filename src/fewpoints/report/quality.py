@@ -34,7 +34,7 @@ class Origin:
 
 
 class Report(Findings):
-    """How good a coreset is.
+    """How well the chosen rows represent the sample. Print it to read the findings.
 
     Attributes
     ----------
@@ -53,8 +53,8 @@ class Report(Findings):
     columns
         Each column before and after, worst first.
     mmd, every_kth_mmd, random_mmd
-        Errors to the whole input under the kernel that was thinned with: of the coreset, of as many
-        evenly spaced rows, and the root mean square of as many random ones.
+        The distance to the whole input that thinning minimises (see `fewpoints.mmd`): for the
+        chosen rows, for as many evenly spaced rows, and typically for as many random ones.
     relative_error
         `mmd` as a share of one random row's.
     exact

@@ -106,16 +106,18 @@ class _KernelRidge(ThinnedEstimator):
 
 
 class ThinnedKernelRidge(Regressor, _KernelRidge):
-    """Kernel ridge regression whose centres are thinned with k^2 + k y y'.
+    """Kernel ridge regression for tables of any length, with nothing to tune.
+
+    It predicts from a row's similarity to a set of representative training rows, the centres.
 
     Parameters
     ----------
     size
-        The centres. None takes 8 sqrt(n), between 512 and 2,048; "sqrt" is the paper's choice.
-        With at least as many as there are rows, the fit is exact kernel ridge regression.
+        The number of centres. None takes 8 sqrt(n), between 512 and 2,048, and "sqrt" takes
+        sqrt(n). With at least as many as there are rows, the fit is exact kernel ridge regression.
     kernel
-        Without a bandwidth, it works in a space that is learned from the rows; by default its
-        shape is learned too. With one, it is used on the features as given.
+        The measure of similarity. By default it is learned, along with a transformation of the
+        features (the learned space). A kernel with a bandwidth is used on the features as given.
     alpha
         The penalty of scikit-learn's `KernelRidge` on all the rows. "auto" chooses it on held-out
         rows.

@@ -154,7 +154,7 @@ class _NadarayaWatson(ThinnedEstimator):
 
 
 class ThinnedNadarayaWatson(Regressor, _NadarayaWatson):
-    """Kernel smoothing on a coreset that is thinned with k (1 + y y').
+    """Predicts by averaging over nearby centres, which are representative training rows.
 
     Parameters
     ----------
