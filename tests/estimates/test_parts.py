@@ -1,15 +1,17 @@
 """The emulator's pieces, against slow and obvious versions."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
+from fewpoints.estimates import population
 from fewpoints.estimates.emulator import Emulator
 from fewpoints.estimates.failures import are_clustered
-from fewpoints.estimates.population import Bands
-from fewpoints.estimates.relevance import cost, default_position
+from fewpoints.estimates.relevance import RelevanceKernel, cost, default_position
 from fewpoints.estimates.tables import rounded
 from fewpoints.estimates.warps import candidate_warps
 from fewpoints.workers import Workers
@@ -70,13 +72,24 @@ def test_each_warp_inverts_and_states_its_stretch(seed, unit):
 def test_bands_keep_the_mean_and_the_variance(seed, count):
     rng = np.random.default_rng(seed)
     predictions, shares = rng.standard_t(2, count).round(2), rng.dirichlet(np.ones(count))
-    bands = Bands.of(predictions, shares)
+    with patch.object(population, "_ROWS_SORTED_AT_ONCE", 700):
+        bands = population.Bands.of(predictions, shares, Workers(1))
     assert bands.shares @ bands.centres == pytest.approx(shares @ predictions)
     assert bands.shares @ (bands.centres**2 + bands.sds**2) == pytest.approx(
         shares @ predictions**2
     )
     inside = predictions.clip(bands.centres[0], bands.centres[-1])
     assert bands.spread(predictions, shares) @ bands.centres == pytest.approx(shares @ inside)
+
+
+@given(SEEDS, st.integers(1, 3000))
+def test_the_kernels_sums_are_those_of_its_gram_matrix(seed, count):
+    rng, views = np.random.default_rng(seed), np.arange(4)
+    kernel = RelevanceKernel.at(rng.normal(size=len(default_position(views))), views)
+    centres, rows, coefficients = (rng.normal(size=s) for s in [(50, 4), (count, 4), (2, 50)])
+    expected = coefficients @ kernel(centres, rows)
+    found = kernel.sums(coefficients, centres, rows)
+    np.testing.assert_allclose(found, expected, atol=1e-10 * np.abs(expected).max())
 
 
 def test_clustered_failures_are_told_from_random_ones():

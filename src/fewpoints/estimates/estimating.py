@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Points, spans, take_rows
+from fewpoints.arrays import Floats, Integers, Points, spans, take_rows
 from fewpoints.estimates.emulator import Emulation, Emulator
 from fewpoints.estimates.failures import are_clustered
 from fewpoints.estimates.outputs import Outputs
@@ -16,7 +16,8 @@ from fewpoints.report.wording import label
 from fewpoints.workers import Workers
 
 _PREDICTIONS_AT_ONCE = 2**23
-_PROBED_VALUES, _LEAST_PROBES = 2**23, 2**11
+_PROBED_VALUES, _LEAST_PROBES = 2**23, 2**11  # for correlations, so one output needs few
+_NO_WEIGHT = 1e-15  # beside the largest
 _SUMMARY_GAIN = 4  # a stream's summary is worth at least so many times as many random rows
 _HEAVY, _NEARLY_EXACT = 1.0, 0.05  # the spread of an output's logarithm, and an emulator's miss
 _PATTERNS_TESTED = 8  # of failures, where outputs differ in them
@@ -64,22 +65,37 @@ def _population(
     evidence: Evidence, n_outputs: int, is_summary: bool, workers: Workers
 ) -> Population:
     points, weights = evidence.distribution
-    rows = np.arange(len(points))[evidence.its_chains.in_turn()]
-    rows = rows if weights is None else rows[weights[rows] > 1e-15 * weights.max()]
-    shares = np.ones(len(rows)) if weights is None else weights[rows] / weights.max()
-    shares /= shares.sum()
+    in_turn = evidence.its_chains.in_turn()
+    rows = np.arange(len(points))[in_turn]
+    if weights is None:
+        shares = np.full(len(rows), 1 / len(rows))
+    else:
+        shares = weights[in_turn] / weights.max()
+        if shares.min() <= _NO_WEIGHT:
+            rows, shares = rows[shares > _NO_WEIGHT], shares[shares > _NO_WEIGHT]
+        shares /= shares.sum()
 
-    # A row that was run several times may be noisy, so its value is not taken as known.
-    chosen, places = evidence.choice[0], np.full(len(evidence.problem.points), -1)
-    if evidence.sample.like is None:
-        places[rows] = np.arange(len(rows))
-    run_places = np.where(np.bincount(chosen)[chosen] == 1, places[chosen], -1)
+    chosen = evidence.choice[0]
+    if evidence.sample.like is not None:
+        run_places = np.full(len(chosen), -1)
+    else:
+        run_places = _places(chosen, rows, isinstance(in_turn, slice))
     return Population(
         *(points, rows, shares, Predictors.of(points, weights, evidence.sample.schema), run_places),
         *evidence.holdings(workers),
-        summary_error=is_summary * float(shares @ shares) / _SUMMARY_GAIN,
-        n_probes=max(_PROBED_VALUES // n_outputs, _LEAST_PROBES),
+        summary_error=float(shares @ shares) / _SUMMARY_GAIN if is_summary else 0.0,
+        n_probes=max(_PROBED_VALUES // n_outputs * (n_outputs > 1), _LEAST_PROBES),
     )
+
+
+def _places(chosen: Integers, rows: Integers, rows_ascend: bool) -> Integers:
+    """Where each chosen row is among `rows`, or -1."""
+    order = None if rows_ascend else np.argsort(rows, kind="stable")
+    places = np.searchsorted(rows, chosen, sorter=order).clip(max=len(rows) - 1)
+    places = places if order is None else order[places]
+    # A row that was run several times may be noisy, so its value is not taken as known.
+    _, copy_of, copies = np.unique(chosen, return_inverse=True, return_counts=True)
+    return np.where((rows[places] == chosen) & (copies[copy_of] == 1), places, -1)
 
 
 def _forecasts(

@@ -25,7 +25,7 @@ _TRUSTED, _MOST_MAGNIFIED = 0.15, 3.5
 _PLAUSIBLE = 2  # runs' worth of rows beyond the last run; more are the emulator overshooting
 _DOUBTS = 128  # are worked out for the farthest of those rows, and as many for the rest
 _BATCHES = 512  # into which a chain is cut
-_KERNEL_VALUES_AT_ONCE, _ROWS_PER_TASK = 2**17, 2**14
+_ROWS_PER_TASK, _ROWS_SORTED_AT_ONCE = 2**14, 2**17
 
 
 @dataclass(frozen=True)
@@ -37,19 +37,25 @@ class Bands:
     sds: Floats
 
     @classmethod
-    def of(cls, predictions: Floats, shares: Floats) -> Self:
-        order = np.argsort(predictions)
-        ascending, shares = predictions[order], shares[order]
-        evenly = np.searchsorted(ascending, np.linspace(ascending[0], ascending[-1], _EDGES))
-        filled = np.searchsorted(ascending, ascending[:: max(len(ascending) // _EDGES, 1)])
-        starts = np.union1d(evenly, filled)
-        offsets = ascending - np.repeat(ascending[starts], np.diff(starts, append=len(ascending)))
-        totals, first, second = (
-            np.add.reduceat(terms, starts)
-            for terms in (shares, shares * offsets, shares * offsets * offsets)
-        )
+    def of(cls, predictions: Floats, shares: Floats, workers: Workers) -> Self:
+        some = np.sort(predictions[scattered_rows(len(predictions), _ROWS_SORTED_AT_ONCE)])
+        evenly = np.linspace(predictions.min(), predictions.max(), _EDGES)
+        edges = np.union1d(evenly, some[:: max(len(some) // _EDGES, 1)])
+
+        def moments(span: slice) -> Floats:
+            order = np.argsort(predictions[span])
+            ascending, own = predictions[span][order], shares[span][order]
+            starts, sums = np.searchsorted(ascending, edges), np.zeros((3, len(edges)))
+            counts = np.diff(starts, append=len(ascending))
+            offsets = ascending - np.repeat(edges, counts)
+            for total, terms in zip(sums, (own, own * offsets, own * offsets**2), strict=True):
+                total[counts > 0] = np.add.reduceat(terms, starts[counts > 0])
+            return sums
+
+        sums = np.sum(workers.map(moments, spans(len(predictions), _ROWS_SORTED_AT_ONCE)), axis=0)
+        edges, (totals, first, second) = edges[sums[0] > 0], sums[:, sums[0] > 0]
         means = first / totals
-        return cls(ascending[starts] + means, totals, np.sqrt((second / totals - means**2).clip(0)))
+        return cls(edges + means, totals, np.sqrt((second / totals - means**2).clip(0)))
 
     def spread(self, predictions: Floats, weights: Floats) -> Floats:
         """Each weight, shared between the two bands beside its prediction."""
@@ -112,36 +118,39 @@ class Population:
         for own, emulation in zip(coefficients, emulations, strict=True):
             own[np.searchsorted(used, emulation.trained)] = emulation.coefficients
         kernel, centres = emulations[0].kernel, emulator.features[used]
+        predictions = np.empty((len(emulations), len(self.rows)))
 
-        def predict(span: slice) -> Floats:
-            return self._apply(
-                lambda x: coefficients @ kernel(centres, x), self.rows[span], len(used)
-            )
+        def predict(span: slice) -> None:
+            sums = partial(kernel.sums, coefficients, centres)
+            predictions[:, span] = self._apply(sums, self.rows[span])
 
-        predictions = np.hstack(workers.map(predict, spans(len(self.rows), _ROWS_PER_TASK)))
+        workers.map(predict, spans(len(self.rows), _ROWS_PER_TASK))
         pairs = list(zip(emulations, predictions, strict=True))
-        return workers.map(lambda pair: self._forecast(emulator, *pair), pairs)
+        if len(self.rows) > len(pairs) * _ROWS_SORTED_AT_ONCE:  # then rows make the more tasks
+            return [self._forecast(emulator, *pair, workers) for pair in pairs]
+        alone = workers.alone()
+        return workers.map(lambda pair: self._forecast(emulator, *pair, alone), pairs)
 
-    def _apply(self, function: Callable[[Floats], Floats], rows: Integers, n_runs: int) -> Floats:
-        """A function of the features, in pieces whose kernel values stay in the cache."""
-        pieces = []
-        for _, chunk in float_chunks(self.points, rows):
-            features = self.features(chunk)
-            most = max(_KERNEL_VALUES_AT_ONCE // n_runs, 64)
-            pieces += [function(features[span]) for span in spans(len(chunk), most)]
-        return np.hstack(pieces)
+    def _apply(self, function: Callable[[Floats], Floats], rows: Integers) -> Floats:
+        """A function of the features."""
+        return np.hstack([function(self.features(x)) for _, x in float_chunks(self.points, rows)])
 
-    def _forecast(self, emulator: Emulator, emulation: Emulation, predictions: Floats) -> Forecast:
+    def _forecast(
+        self, emulator: Emulator, emulation: Emulation, predictions: Floats, workers: Workers
+    ) -> Forecast:
         places, shares = self.run_places[emulation.runs], self.shares.copy()
         known = np.where(places < 0, 0, shares[places])
         shares[places[places >= 0]] *= 1e-12  # not to nothing, in case every row was run
         tails = [
-            self._draw_back(emulator, emulation, predictions, shares, sign) for sign in (-1, 1)
+            self._draw_back(emulator, emulation, predictions, shares, sign, workers)
+            for sign in (-1, 1)
         ]
+        bands = Bands.of(predictions, shares, workers)
+        # A heavier row was run several times, and stands for its own mean.
+        shares.clip(max=1 / len(known), out=shares)
         return Forecast(
-            *(emulation, known, Bands.of(predictions, shares), [*filter(None, tails)]),
-            # A heavier row was run several times, and stands for its own mean.
-            squared_shares=float(np.square(shares.clip(max=1 / len(known))).sum()),
+            *(emulation, known, bands, [*filter(None, tails)]),
+            squared_shares=float(np.einsum("i,i", shares, shares)),
             summary_error=self.summary_error,
             input_worth=self._worth_for(predictions) if self.is_chain else self.worth,
             probed=predictions[self.probes].astype(np.float32),
@@ -154,23 +163,24 @@ class Population:
         predictions: Floats,
         shares: Floats,
         sign: int,
+        workers: Workers,
     ) -> Tail | None:
         """Make the predictions beyond all the runs' values cautious, in place, on one side."""
         edge = (sign * emulation.latent).max()
-        beyond = np.flatnonzero(sign * predictions > edge)
+        beyond = np.flatnonzero(predictions > edge if sign > 0 else predictions < -edge)
         if not len(beyond):
             return None
         beyond, ranks = beyond[np.argsort(-sign * predictions[beyond])], np.arange(len(beyond))
         read = np.union1d(ranks[:_DOUBTS], scattered_rows(len(beyond), _DOUBTS))
         measure = partial(emulator.doubt, emulation)
-        doubts = self._apply(measure, self.rows[beyond[read]], len(emulation.trained))
+        doubts = self._apply(measure, self.rows[beyond[read]])
         doubt = np.interp(ranks, read, doubts)
         excesses = _excesses(sign * predictions[beyond] - edge, doubt, emulation, sign)
         cautious, bold = sign * (edge + excesses)
         predictions[beyond] = cautious
         most = 1 - (len(emulation.runs) - _PLAUSIBLE) / len(self.run_places)  # with any failed ones
         plausible = shares[beyond] * min(most / shares[beyond].sum(), 1)
-        return Tail(Bands.of(cautious, plausible), Bands.of(bold, plausible))
+        return Tail(*(Bands.of(values, plausible, workers) for values in (cautious, bold)))
 
     def _worth_for(self, predictions: Floats) -> float:
         """An output may follow a column that mixes more slowly than the rest."""

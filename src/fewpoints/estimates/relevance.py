@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 from scipy.linalg import lapack
 
-from fewpoints.arrays import Floats, Integers
+from fewpoints.arrays import Floats, Integers, spans
 
 _CONSTANT = 10.0  # in the kernel, for the output's level
 _STEPS = 30
@@ -17,6 +17,7 @@ _VIEW_SD, _FEATURE_SD = 3.0, 1.5
 _DIRECTION_SD, _RUNS_PER_FEATURE = 0.2, 2
 _MOST_LOG = 10.0
 _N_VIEWS = 4
+_VALUES_IN_CACHE = 2**16
 LEAST_NOISE = 1e-9
 
 
@@ -42,6 +43,19 @@ class RelevanceKernel:
         gram += self.linear * dots
         gram += _CONSTANT
         return gram
+
+    def sums(self, coefficients: Floats, centres: Floats, rows: Floats) -> Floats:
+        """``coefficients @ self(centres, rows)``, in far fewer passes over the kernel's values."""
+        centres, rows = self.scaled(centres), self.scaled(rows)
+        sums = self.linear * (coefficients @ centres) @ rows.T
+        sums += _CONSTANT * coefficients.sum(axis=1, keepdims=True)
+        own, theirs = (np.einsum("ij,ij->i", x, x) for x in (centres, rows))
+        left = np.column_stack([-2 * centres, 1 + own, np.ones(len(centres))])
+        right = np.column_stack([rows, np.ones(len(rows)), theirs])
+        for span in spans(len(rows), max(_VALUES_IN_CACHE // len(centres), 64)):
+            curved = left @ right[span].T
+            sums[:, span] += coefficients @ np.divide(1, curved.clip(1, out=curved), out=curved)
+        return sums
 
     def diagonal(self, rows: Floats) -> Floats:
         return _CONSTANT + 1 + self.linear * np.square(self.scaled(rows)).sum(axis=1)
