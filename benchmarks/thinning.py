@@ -4,13 +4,10 @@ Prints Markdown tables. Errors are scored by `workloads.Scorer`, which shares no
 fewpoints. Each timing follows a call that has compiled the code.
 """
 
-import os
 import subprocess
 import sys
-import tempfile
 import tracemalloc
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from goodpoints import compress, kt
@@ -111,29 +108,5 @@ def growth():
     return [table]
 
 
-def start_up():
-    """Whole processes; the command thins 4,000 x 10 draws from a CSV file."""
-    table = Table("import fewpoints", "Command, first time ever", "Command")
-    with tempfile.TemporaryDirectory() as folder:
-        draws = normal(4000, 10, np.random.default_rng(0)).points
-        np.savetxt(Path(folder, "draws.csv"), draws, delimiter=",")
-
-        def seconds(*arguments, repeats):
-            options = {
-                "cwd": folder,
-                "env": os.environ | {"NUMBA_CACHE_DIR": folder},
-                "check": True,
-            }
-            run = partial(
-                subprocess.run, [sys.executable, *arguments], capture_output=True, **options
-            )
-            return f"{np.mean([timed(run)[1] for _ in range(repeats)]):.2f} s"
-
-        command = "-m", "fewpoints", "thin", "draws.csv", "--size", "100"
-        imported = seconds("-c", "import fewpoints", repeats=5)
-        table.add(imported, seconds(*command, repeats=1), seconds(*command, repeats=5))
-    return [table]
-
-
 if __name__ == "__main__":
-    main(standard, g_zero, others, full_kt, growth, start_up)
+    main(standard, g_zero, others, full_kt, growth)

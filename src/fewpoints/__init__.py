@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from fewpoints import format_1
 from fewpoints.api import load, thin, thin_supervised
 from fewpoints.coreset import Coreset
-from fewpoints.discrepancy import TwoSampleResult, ksd, mmd, mmd_to_mixture, two_sample_test
 from fewpoints.kernels import (
     Balanced,
     BSpline,
@@ -24,13 +23,14 @@ from fewpoints.kernels import (
 )
 from fewpoints.report import Report
 from fewpoints.samples import Named
-from fewpoints.splits import partition
 from fewpoints.steps import compress, halve, split, swap
 from fewpoints.streaming import Stream
 from fewpoints.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fewpoints.discrepancy import TwoSampleResult, ksd, mmd, mmd_to_mixture, two_sample_test
     from fewpoints.estimates import Estimate, Estimates
+    from fewpoints.splits import partition
     from fewpoints.splits.model_selection import BalancedKFold, train_test_split
     from fewpoints.supervised import (
         ThinnedKernelRidge,
@@ -80,14 +80,24 @@ __all__ = [
     "two_sample_test",
 ]
 
+# These are imported on first use, so that a plain `thin` does not wait for them or for SciPy.
+_LATER = {
+    "discrepancy": ["TwoSampleResult", "ksd", "mmd", "mmd_to_mixture", "two_sample_test"],
+    "estimates": ["Estimate", "Estimates"],
+    "splits": ["partition"],
+    "splits.model_selection": ["BalancedKFold", "train_test_split"],
+    "supervised": [name for name in __all__ if name.startswith("Thinned")],
+}
+
 format_1.install()
 
 
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
 def __getattr__(name: str) -> object:
-    """Load what needs SciPy or scikit-learn on first use, since they are slow to import."""
-    if name not in __all__:
+    home = next((home for home, names in _LATER.items() if name in names), None)
+    if home is None:
         raise AttributeError(f"module 'fewpoints' has no attribute {name!r}")
-    home = "estimates" if name.startswith("Estimate") else "supervised"
-    if name in ("BalancedKFold", "train_test_split"):
-        home = "splits.model_selection"
     return getattr(import_module(f"fewpoints.{home}"), name)

@@ -8,11 +8,11 @@ import shutil
 import sys
 from pathlib import Path
 
+import click.core
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-import typer.core
 import xarray as xr
 
 from fewpoints.cli import run
@@ -23,7 +23,7 @@ OUTPUTS = ["out.csv", "out.json"]
 
 @pytest.fixture
 def typed(monkeypatch, capsys, tmp_path):
-    """Run a line as Typer receives it on Windows, where ``~name`` is always a home folder."""
+    """Run a line as Click receives it on Windows, where ``~name`` is always a home folder."""
 
     class Windows:
         name = "nt"
@@ -37,7 +37,7 @@ def typed(monkeypatch, capsys, tmp_path):
         assert status == 0, printed.err
         return printed
 
-    monkeypatch.setattr(typer.core, "os", Windows())
+    monkeypatch.setattr(click.core, "os", Windows())
     monkeypatch.setattr(os.path, "expanduser", ntpath.expanduser)
     monkeypatch.setenv("USERPROFILE", str(tmp_path / "me"))
     monkeypatch.setenv("USERNAME", "me")

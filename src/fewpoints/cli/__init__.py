@@ -4,67 +4,63 @@ import gc
 import os
 import sys
 from functools import cache
-from typing import Annotated, Any
+from importlib import import_module
 
-import typer
+import click
 
-from fewpoints.cli.compare import Compare
-from fewpoints.cli.estimate import EstimateFromFiles
+from fewpoints.cli.first_run import easing_first_run
 from fewpoints.cli.options import Command
-from fewpoints.cli.split import Split
-from fewpoints.cli.thin import Thin
-from fewpoints.cli.waits import explaining_waits
+from fewpoints.cli.parameters import as_command
 from fewpoints.files.outputs import printable
 from fewpoints.signals import tidy_ending
+from fewpoints.version import __version__
 from fewpoints.workers import Workers
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-app.command("thin")(Thin)
-app.command("estimate")(EstimateFromFiles)
-app.command("split")(Split)
-app.command("compare")(Compare)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"fewpoints {version('fewpoints')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _fewpoints(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Pick the few rows that best stand in for many."""
+_CLASSES = {"thin": "Thin", "estimate": "EstimateFromFiles", "split": "Split", "compare": "Compare"}
 
 
 @cache
-def _parser() -> Any:
-    return typer.main.get_command(app)
+def _command(name: str) -> click.Command:
+    return as_command(name, getattr(import_module(f"fewpoints.cli.{name}"), _CLASSES[name]))
+
+
+class _Commands(click.Group):
+    """Imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_CLASSES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in _CLASSES:
+            ctx.fail(f"No such command {cmd_name!r}; choose from {', '.join(_CLASSES)}.")
+        return _command(cmd_name)
+
+
+@click.group(cls=_Commands)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def _fewpoints() -> None:
+    """Pick the few rows that best stand in for many."""
 
 
 def run(arguments: list[str] | None = None) -> int:
     """Run the command, turning each refusal into a short message and an exit status."""
     try:
-        # On Windows, Typer would expand names and patterns of columns as if they were files.
-        command = _parser().main(
+        # On Windows, Click would expand names and patterns of columns as if they were files.
+        command = _fewpoints.main(
             arguments, prog_name="fewpoints", standalone_mode=False, windows_expand_args=False
         )
         if not isinstance(command, Command):
             return command or 0
-        with tidy_ending(), explaining_waits(command.quiet), Workers(command.jobs):
-            command.run()
-    except typer.TyperException as error:
+        with tidy_ending(), Workers(command.jobs) as workers:
+            head_start = workers.count > 1
+            with easing_first_run(command.quiet, head_start):
+                command.run()
+    except click.ClickException as error:
         message = error.format_message()  # the whole help, if there were no arguments
         print(message if "\n" in message else f"{message} See --help.", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, click.Abort):
         return _refuse("interrupted.", _INTERRUPTED)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.

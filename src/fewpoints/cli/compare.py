@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from fewpoints.cli.options import Command, as_sample, expanded, listed, split_names
+from fewpoints.cli.parameters import Argument, Option
 from fewpoints.cli.weighting import Weighing
 from fewpoints.discrepancy import two_sample_test
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, write_together

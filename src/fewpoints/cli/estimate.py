@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Option
 
 from fewpoints.arrays import Floats, Integers
 from fewpoints.cli import streaming
@@ -15,6 +14,7 @@ from fewpoints.cli.answers import Questions, as_csv, as_json, as_table
 from fewpoints.cli.chains import count_divergent
 from fewpoints.cli.mismatch import signs_of_mismatch
 from fewpoints.cli.options import NameList, expanded, listed, names_option, path_option, split_names
+from fewpoints.cli.parameters import Option
 from fewpoints.cli.recording import as_flags, differences, recalled
 from fewpoints.cli.sample import SCORES, SampleCommand
 from fewpoints.files.origins import added_columns, input_rows

@@ -13,8 +13,8 @@ from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
-from typer import Option
 
+from fewpoints.cli.parameters import Option
 from fewpoints.files.arrow import as_array
 from fewpoints.files.outputs import printable
 from fewpoints.files.reading import Options, open_table

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from fewpoints.arrays import Integers
 from fewpoints.cli.chains import members_in
 from fewpoints.cli.options import (
@@ -19,6 +17,7 @@ from fewpoints.cli.options import (
     path_option,
     split_names,
 )
+from fewpoints.cli.parameters import Argument, Option
 from fewpoints.cli.scores import Scored, from_columns, from_diagnostics, from_files
 from fewpoints.cli.weighting import Weighing
 from fewpoints.files.cmdstan import unconstrained_parameters

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Option
 
 from fewpoints.arrays import Integers
 from fewpoints.cli.options import (
@@ -18,6 +17,7 @@ from fewpoints.cli.options import (
     path_option,
     split_names,
 )
+from fewpoints.cli.parameters import Option
 from fewpoints.cli.sample import WeighedCommand
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, write_together
 from fewpoints.files.parts import PART_EXTENSIONS, rows_of_parts

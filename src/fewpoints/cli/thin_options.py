@@ -6,9 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from fewpoints.cli.options import NameList, names_option, path_option
+from fewpoints.cli.parameters import Option
 from fewpoints.cli.sample import SCORES, SampleCommand
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs
 from fewpoints.files.reading import is_pipe

@@ -23,7 +23,7 @@ from fewpoints.backends.cpu.native import Loaded
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _loading = threading.Lock()
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("fewpoints.compiling")
 
 
 def compiled(function: Function) -> Function:
