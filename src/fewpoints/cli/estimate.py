@@ -44,26 +44,28 @@ _NO_RECORD = (
 
 @dataclass(kw_only=True)
 class EstimateFromFiles(SampleCommand):
-    """Estimate what a simulator would give over all the rows of FILES, from its runs on a few.
+    """Estimate a simulator's results on all rows from a few runs.
 
+    FILES are the files that you thinned.
     Any weights, burn-in, scores or --like are those that thin recorded beside its output.
     """
 
     chosen: Annotated[Path, path_option(help="The rows that thin wrote, or the first of them.")]
     results: Annotated[
-        list[Path], path_option(help="A row for each run. Repeat it, or quote a pattern.")
+        list[Path],
+        path_option(help="The outputs, a row for each run. For several files, quote a pattern."),
     ]
     outputs: Annotated[
-        NameList, names_option("The results' columns to use. [default: their own numbers]")
+        NameList, names_option("The columns of the results to use. [default: all outputs]")
     ] = None
     quantiles: Annotated[
-        NameList, Option(metavar="LEVELS", help="With commas. [default: 0.025,0.5,0.975]")
+        NameList, Option(metavar="LEVELS", help="The quantiles to show. [default: 0.025,0.5,0.975]")
     ] = None
     above: Annotated[
         NameList, Option(metavar="[NAME=]LIMIT", help="Add the probability of exceeding this.")
     ] = None
     below: Annotated[
-        NameList, Option(metavar="[NAME=]LIMIT", help="Add the probability of falling short.")
+        NameList, Option(metavar="[NAME=]LIMIT", help="Add the probability of being below this.")
     ] = None
     correlations: Annotated[
         bool, Option("--correlations", help="Add the correlation of each pair of outputs.")
@@ -76,7 +78,7 @@ class EstimateFromFiles(SampleCommand):
         Option("--trust-input", help="Take FILES and options as given, whatever was thinned."),
     ] = False
     stream: Annotated[
-        bool | None, Option(help="Hold only a resample of FILES in memory. [default: if large]")
+        bool | None, Option(help="Keep only a random part of FILES in memory. [default: if large]")
     ] = None
     results_delimiter: Annotated[str | None, Option(help="--delimiter, for the results.")] = None
     results_decimal: Annotated[str | None, Option(help="--decimal, for the results.")] = None

@@ -40,7 +40,7 @@ def path_option(*flags: str, help: str) -> object:
 @dataclass(kw_only=True)
 class Command(ABC):
     columns: Annotated[
-        NameList, names_option("Use only these: names or patterns, with commas.")
+        NameList, names_option("Use only these columns: names or patterns, separated by commas.")
     ] = None
     exclude: Annotated[NameList, names_option("Do not use these columns.")] = None
     categorical: Annotated[NameList, names_option("Read these columns as categories.")] = None
@@ -50,7 +50,7 @@ class Command(ABC):
     ] = None
     delimiter: Annotated[str | None, Option(help="The separator in text files, or 'tab'.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark in text files.")] = None
-    header: Annotated[bool | None, Option(help="Whether text files start with names.")] = None
+    header: Annotated[bool | None, Option(help="Whether text files have a header.")] = None
     skip: Annotated[int | None, Option(min=0, help="Lines to skip above the table.")] = None
     encoding: Annotated[str | None, Option(help="The encoding of text files.")] = None
     date_format: Annotated[str | None, Option(help="How dates are written: '%d/%m/%Y'.")] = None

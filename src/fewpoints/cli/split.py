@@ -42,10 +42,15 @@ class Split(WeighedCommand):
         str, Option(help="A number of equal parts, or shares: 0.8,0.2 or train=0.8,test=0.2.")
     ] = "2"
     output: Annotated[
-        Path, path_option("--output", "-o", help="Where rows go; {part} makes a file for each.")
+        Path,
+        path_option("--output", "-o", help="The file to write; {part} makes one for each part."),
     ] = STANDARD_STREAM
-    stratify: Annotated[NameList, names_option("Share out these columns' classes exactly.")] = None
-    groups: Annotated[NameList, names_option("Keep rows together that agree in these.")] = None
+    stratify: Annotated[
+        NameList, names_option("Divide each class in these columns exactly among the parts.")
+    ] = None
+    groups: Annotated[
+        NameList, names_option("Keep rows together that have the same values in these columns.")
+    ] = None
 
     def run(self) -> None:
         self.check()

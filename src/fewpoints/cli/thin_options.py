@@ -32,33 +32,41 @@ _CONFLICTS = [
 @dataclass
 class ThinOptions(SampleCommand):
     size: Annotated[
-        int | None, Option("--size", "-n", help="Rows to keep. [default: the root of their number]")
+        int | None,
+        Option("--size", "-n", help="How many rows to choose. [default: sqrt(number of rows)]"),
     ] = None
     tolerance: Annotated[
-        float | None, Option(help="Keep about the fewest rows worth 1 / this^2 random draws.")
+        float | None, Option(help="The error to reach instead: 0.05 is as good as 400 random rows.")
     ] = None
     output: Annotated[
-        Path, path_option("--output", "-o", help="Where rows go, in its extension's format.")
+        Path,
+        path_option("--output", "-o", help="The file to write; its extension sets the format."),
     ] = STANDARD_STREAM
-    report: Annotated[Path | None, path_option(help="Write the report as a web page.")] = None
-    json: Annotated[Path | None, path_option(help="Write the report as JSON.")] = None
-    keep: Annotated[
-        Path | None, path_option(help="An earlier output, whose rows stay and come first.")
+    report: Annotated[
+        Path | None, path_option(help="Write a report on the rows' accuracy as a web page.")
     ] = None
-    weights: Annotated[Weighting, Option(help="Equal, or optimised for less error.")] = "equal"
-    target: Annotated[NameList, names_option("Thin for a model that predicts these columns.")] = (
-        None
-    )
-    loss: Annotated[Loss, Option(help="The model's loss, with --target.")] = "ridge"
+    json: Annotated[Path | None, path_option(help="Write that report as JSON.")] = None
+    keep: Annotated[
+        Path | None, path_option(help="An earlier output to add to; its rows stay and come first.")
+    ] = None
+    weights: Annotated[
+        Weighting, Option(help="The chosen rows' weights: equal, or optimised for less error.")
+    ] = "equal"
+    target: Annotated[
+        NameList, names_option("Choose rows to train a model that predicts these columns.")
+    ] = None
+    loss: Annotated[Loss, Option(help="The kind of model, with --target.")] = "ridge"
     task: Annotated[Task, Option(help="Whether the target holds numbers or classes.")] = "auto"
     kernel: Annotated[
         str | None,
-        Option(help=f"{', '.join(NAMED_KERNELS)}. [default: balanced]"),
+        Option(help=f"How rows are compared: {', '.join(NAMED_KERNELS)}. [default: balanced]"),
     ] = None
     method: Annotated[Method, Option(help="The default, or a published algorithm.")] = "auto"
-    split_kernel: Annotated[str | None, Option(help="target, root, power or kt+.")] = None
+    split_kernel: Annotated[
+        str | None, Option(help="The papers' kernel for halving: target, root, power or kt+.")
+    ] = None
     g: Annotated[int, Option("-g", "--g", help="The oversampling of compress++.")] = 4
-    delta: Annotated[float, Option(help="The failure probability of the halving.")] = 0.5
+    delta: Annotated[float, Option(help="The chance that the papers' error bound fails.")] = 0.5
     device: Annotated[str | None, Option(help="cpu or cuda.")] = None
     stream: Annotated[
         bool | None, Option(help="Read in batches, in little memory. [default: if large]")
