@@ -34,6 +34,8 @@ def write_lines(lines, end="\n"):
         ('"a, b",{x},{note}', 1500, 1600, "\n"),
         ("{x},{note}," + "long" * 20, 5, 2900, "\n"),
         ("a,{note},b", 100, 200, "\n"),
+        ("a{x},{note},b{x}", 100, 101, "\n"),
+        ("a{x},b{x},{note}", 2000, 2002, "\r\n"),
     ],
 )
 def test_stray_quotes_are_named_by_line(refusal, row, first, last, end, flags):
@@ -42,6 +44,15 @@ def test_stray_quotes_are_named_by_line(refusal, row, first, last, end, flags):
     rows = (row.format(x=x, note=notes.get(i, "plain")) for i, x in enumerate(X))
     write_lines([header, *rows], end)
     assert f"line {first + 2} " in refusal("thin", "in.csv", *flags)
+
+
+def test_stray_quotes_are_told_from_prose_by_the_other_rows(refusal, thinned):
+    rows = [f'id{i},"{i} High St, Flat 2\nAyr, Scotland",{"ab"[i % 2]}' for i in range(8)]
+    rows += ["id8,none,a", "id9,none,b"]
+    write_lines(["p,q,r", *rows])
+    assert len(thinned("in.csv", "-n", 10)) == 10
+    write_lines(["p,q,r", *rows, 'id10,"5 inch,a', 'id11,pipe 5",b'])
+    assert "line 12 " in refusal("thin", "in.csv")
 
 
 @pytest.mark.parametrize(
@@ -113,6 +124,27 @@ def test_parquet_types_come_back_as_pyarrow_reads_them(command, thinned, case):
         assert fp.thin(table, N, exclude="y").points.equals(table)
     else:
         assert fp.thin(table, N).points.equals(table)
+
+
+@pytest.mark.parametrize("kind", [pa.uuid(), pa.binary(), pa.binary_view()])
+def test_bytes_that_repeat_are_balanced_as_in_python(command, kind):
+    labels = [uuid.UUID(int=2**127 + i).bytes for i in range(400)]
+    columns = {"site": [labels[i % 5 // 4] for i in range(400)], "key": labels}
+    table = pa.table({"x": X[:400]} | {name: pa.array(c, kind) for name, c in columns.items()})
+    pq.write_table(table, "in.parquet")
+    assert fp.thin(table, 20).columns == ["x", "site"]
+    for flags in [], ["--stream"]:
+        said = command("thin", "in.parquet", "-n", 20, "-o", "out.parquet", *flags).err
+        assert "Thinned on 2 columns: x, site." in said
+        assert (
+            sum(row % 5 == 0 for row in pq.read_table("out.parquet")["source_row"].to_pylist()) == 4
+        )
+
+
+def test_a_blank_column_may_be_named_but_not_predicted(command, refusal):
+    write_lines(["x,y1,y2", *(f"{x},{-x}," for x in X[:N])])
+    assert "Thinned on 1 column: y1." in command("thin", "in.csv", "--columns", "y*").err
+    assert "'y2' holds no values" in refusal("thin", "in.csv", "--target", "y*")
 
 
 def test_hive_keys_come_back_as_pyarrow_reads_them(command):

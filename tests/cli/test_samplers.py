@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 
 import fewpoints as fp
+from fewpoints.cli.weighting import Weighing
 from fewpoints.files import source
+from fewpoints.files.reading import open_table
 
 CASES = Path(__file__).parent / "samplers"
 PARAMETERS = ["rate", "shift"]
@@ -198,6 +200,44 @@ def test_paramnames_must_fit_the_rows(refusal):
     shutil.copy(CASES / "getdist_1.txt", "run_1.txt")
     Path("run.paramnames").write_text("rate\n")
     assert "run.paramnames names 1" in refusal("thin", "run_1.txt")
+
+
+@pytest.mark.parametrize("kind", ["getdist_1", "montepython_5000__1", "nested", "reweighted"])
+def test_weights_with_no_paramnames_are_not_taken_for_a_parameter(thin, refusal, kind):
+    rows = np.loadtxt(CASES / f"{kind if '_' in kind else 'getdist_1'}.txt")
+    if kind == "nested":
+        rows = np.loadtxt(CASES / "nested_fit_points.txt")
+    if kind == "reweighted":
+        rows[:, 0] *= np.exp(rows[:, 2] / 3)
+    np.savetxt("run.txt", rows)
+    assert ".paramnames file beside it" in refusal("thin", "run.txt")
+    assert ".paramnames file beside it" in refusal("compare", "run.txt", "run.txt")
+    chosen, _ = thin("run.txt", "--sample-weight", "column_1", "--exclude", "column_2")
+    chosen[PARAMETERS] = chosen[["column_3", "column_4"]]
+    assert_matches(chosen, rows[:, 2:4], rows[:, 0])
+    assert "Thinned on 4 columns" in thin("run.txt", "--no-header")[1]
+
+
+def test_ordinary_numbers_with_no_header_are_not_taken_for_weights():
+    rng = np.random.default_rng(0)
+    rows, times = rng.normal(size=(500, 3)), np.arange(500) / 7
+    firsts = [rng.lognormal(size=500), rng.random(500), np.arange(500), np.ones(500)]
+    firsts += [rng.integers(1, 7, 500), rng.poisson(2, 500), 1 + rng.poisson(6, 500)]
+    tables = [np.c_[first, rows] for first in firsts] + [np.c_[times, times.cumsum(), rows]]
+    for table in tables:
+        np.savetxt("in.txt", table)
+        with open_table([Path("in.txt")]) as opened:
+            assert Weighing.shown(opened, []).column is None
+
+
+def test_anesthetics_labels_are_passed_over(thin, refusal):
+    rows = np.loadtxt(CASES / "nested_fit_points.txt")
+    body = pd.DataFrame(rows[:, [0, 2, 3, 1]]).to_csv(header=False)
+    header = ",,rate,shift,logL\nlabels,,$r$,$\\delta$,$\\ln L$\n,weights,,,\n"
+    Path("in.csv").write_text(header + body)
+    assert_matches(thin("in.csv")[0], rows[:, 2:4], rows[:, 0])
+    Path("in.csv").write_text(header.replace("logL", "other") + body)
+    assert "drop_labels()" in refusal("thin", "in.csv")
 
 
 def test_comments_of_any_length_and_in_any_place_are_passed_over(thin):

@@ -113,7 +113,7 @@ class Thin(ThinOptions):
             return {}
         lists = self.target, self.categorical
         targets, as_text = (split_names(given, table.names) for given in lists)
-        kinds = table.choose(targets, as_text=as_text)
+        kinds = table.choose(targets, as_text=as_text, needs_values=True)
         return {
             name: CellType.FINITE if kind == CellType.NUMBER else kind
             for name, kind in kinds.items()

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Points
 from fewpoints.files.arrow import as_array
+from fewpoints.files.paramnames import refuse_unnamed_weights
 from fewpoints.files.source import Kinds, Values
 from fewpoints.files.table import Table
 from fewpoints.names import earlier_weight, in_order
@@ -39,6 +40,7 @@ class Weighing:
         """An earlier output's weights, unless they are equal or excluded, or else a sampler's."""
         if name := earlier_weight(table.names):
             return cls() if name in excluded or cls(name).read(table) is None else cls(name)
+        refuse_unnamed_weights(table)
         return cls(table.roles.weight, table.roles.convention.is_log)
 
     def after(self, burn_in: float, chains: Chains, n_rows: int) -> Self:

@@ -13,6 +13,8 @@ from fewpoints.samples.conversion import check_same_order, plain_array
 from fewpoints.samples.kinds import labelled_rows
 
 _MOST_OUTPUTS = 100_000
+_CODES = (99, 999, 999.9, 999.99, 9999, 9999.9, 99_999, 999_999, 1e20, 1e30)  # with either sign
+_FAR = 3  # times the range of the other values
 _TRUTHS = {"false": 0.0, "true": 1.0, "": np.nan}
 
 
@@ -70,6 +72,23 @@ class Outputs:
             )
         for output in np.flatnonzero(np.isnan(self.values).all(axis=0))[:1]:
             raise ValueError(f"{self.names[output]!r} has no finished run; leave it out.")
+        for ends in np.nanmin(self.values, axis=0), np.nanmax(self.values, axis=0):
+            for output in np.flatnonzero(np.isin(np.abs(ends), _CODES)):
+                _refuse_code(self.values[:, output], ends[output], self.names[output])
+
+
+def _refuse_code(values: Floats, code: float, name: str) -> None:
+    """Such a number may be a true value, but not likely one that lies apart from all the rest."""
+    others = values[~np.isnan(values) & (values != code)]
+    if not len(others):
+        return
+    is_far = np.abs(others - code).min() > _FAR * np.ptp(others)
+    if (is_far and code != 99) or code <= -999 or (code < 0 <= others.min()):
+        raise ValueError(
+            f"{name!r} is {code:g} in {(values == code).sum():,} of the runs, far from its other "
+            "values, as a code for failure would be. Give NaN for a run that failed. If it is a "
+            "true value, write it a little differently."
+        )
 
 
 def _numbers(column: Column, name: str) -> Floats:

@@ -55,6 +55,7 @@ class TextLayout:
     delimiter: str = ","
     decimal: str = "."
     notes: Sequence[str] = ()
+    is_bare: bool = False  # numbers between blanks, of which the user has said nothing
 
 
 def cmdstan_layout(lines: Sequence[str]) -> TextLayout | None:
@@ -74,6 +75,8 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
     titles = titles if hints.skip is None else 0
     start, (first, *body) = content[titles], rows[titles:]
 
+    if len(body) > 2 and [first[0], body[0][0], *body[1][:2]] == ["", "labels", "", "weights"]:
+        return TextLayout(_anesthetic_names(first), content[titles + 2] + 1, delimiter)
     if _is_header(first, body) if hints.header is None else hints.header:
         names = tidy_names(_pad_header(first, body))
         notes = ["left out the text above the header"] if titles else []
@@ -102,7 +105,18 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
     comment = split_line(above, delimiter) if start > (hints.skip or 0) else []
     named = hints.header is None and len(set(comment)) == len(comment) == width
     names = tidy_names(comment) if named else positional_names(width)
-    return TextLayout(names, start, delimiter, hints.decimal or _find_decimal(body))
+    is_bare = hints.header is None and delimiter in " \t"
+    return TextLayout(names, start, delimiter, hints.decimal or _find_decimal(body), (), is_bare)
+
+
+def _anesthetic_names(header: Row) -> list[str]:
+    """Its frames have a row of TeX labels, and below that the name of their column of weights."""
+    if "logL" not in header:
+        raise ValueError(
+            "this is anesthetic's layout, with TeX labels and no logL. Save the frame after "
+            "drop_labels(), and give --sample-weight weights."
+        )
+    return tidy_names(["", "weights", *header[2:]])
 
 
 def is_filler(line: str) -> bool:

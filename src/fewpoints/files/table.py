@@ -16,7 +16,7 @@ from fewpoints.files.arrow import as_array, as_table
 from fewpoints.files.faults import FaultyCellError
 from fewpoints.files.source import Kinds, Source, Values, rows_per_batch, rows_within
 from fewpoints.names import matching
-from fewpoints.samples.cells import CellType, spelled_type, stored_type
+from fewpoints.samples.cells import CellType, as_bytes, spelled_type, stored_type, unwrapped
 from fewpoints.samples.conventions import Roles, roles_in
 
 _REQUIRED = (CellType.FINITE, CellType.LOGARITHM)  # kinds that were not judged from the cells
@@ -82,18 +82,25 @@ class Table:
         return [*(notes if len(self.sources) > 1 else files_by_note), *self.remarks]
 
     def choose(
-        self, include: Sequence[str] = (), exclude: Sequence[str] = (), as_text: Sequence[str] = ()
+        self,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        as_text: Sequence[str] = (),
+        *,
+        needs_values: bool = False,
     ) -> Kinds:
         """Pick columns by name or pattern, and say how to read each.
 
-        By default that is every column with values in it, other than bookkeeping.
+        By default that is every column with values in it, other than bookkeeping. A wholly blank
+        one has nothing to balance, so it is passed over unless the caller `needs_values`.
         """
         wanted = matching(include, self.names) or set(self.names) - self.roles.bookkeeping
         wanted -= matching(exclude, self.names)
         kinds: dict[str, str] = dict.fromkeys(matching(as_text, self.names), CellType.TEXT)
         kinds |= self.kinds([name for name in self.names if name in wanted and name not in kinds])
         usable = {name for name in wanted if kinds.get(name, CellType.OTHER) != CellType.OTHER}
-        if include and (unusable := sorted(wanted - usable)):
+        unusable = sorted(name for name in wanted - usable if needs_values or name in kinds)
+        if include and unusable:
             holds = kinds.get(unusable[0], "no values")
             raise ValueError(f"Column {unusable[0]!r} holds {holds}; leave it out.")
         if not usable:
@@ -155,6 +162,8 @@ class Table:
         return parts
 
     def _judged(self, cells: pa.ChunkedArray, source: Source) -> str | None:
+        if stored_type(cells.type) == CellType.OTHER:
+            return _of_other_type(unwrapped(cells.combine_chunks()))
         kind = stored_type(cells.type) or spelled_type(
             cells.combine_chunks(), self._date_format, untyped=not source.has_types
         )
@@ -170,6 +179,16 @@ class Table:
         untyped = not all(source.has_types for source in self.sources)
         kind = spelled_type(cells.combine_chunks(), self._date_format, untyped=untyped, whole=True)
         return {fault.column: kind} if kind and kind != kinds[fault.column] else {}
+
+
+def _of_other_type(cells: pa.Array) -> str | None:
+    """UUIDs and bytes are labels if they repeat. Otherwise they may be pictures, and go unread."""
+    if pa.types.is_nested(cells.type) or "interval" in str(cells.type):
+        return CellType.OTHER
+    filled = as_bytes(cells).drop_null()
+    if not len(filled):
+        return None
+    return CellType.TEXT if len(filled.unique()) < len(filled) else CellType.OTHER
 
 
 @contextmanager

@@ -65,6 +65,12 @@ def unwrapped(cells: pa.Array) -> pa.Array:
     return cells.storage.cast(pa.bool_()) if is_boolean else cells.storage
 
 
+def as_bytes(cells: pa.Array) -> pa.Array:
+    """Bytes in any of Arrow's layouts, in the one that it can compute on."""
+    plain = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    return plain.cast(pa.large_binary())
+
+
 def spelled_type(
     cells: pa.Array, date_format: str | None = None, *, untyped: bool = False, whole: bool = False
 ) -> str | None:
@@ -101,9 +107,10 @@ def spelled_type(
 def values_of(cells: pa.Array, cell_type: str, decimal: str = ".") -> pa.Array:
     """Convert a column of any type, with null for cells that are missing or do not fit."""
     cells = unwrapped(cells)
-    if cell_type == CellType.TEXT:
-        return cells.cast(pa.string()).dictionary_encode()
     stored = stored_type(cells.type)
+    if cell_type == CellType.TEXT:
+        labels = as_bytes(cells) if stored == CellType.OTHER else cells.cast(pa.string())
+        return labels.dictionary_encode()
     if cell_type in (CellType.NUMBER, CellType.FINITE, CellType.LOGARITHM):
         if stored not in (CellType.NUMBER, CellType.BOOLEAN):
             cells = _only(NUMBER, with_points(_filled(cells)) if decimal == "," else _filled(cells))

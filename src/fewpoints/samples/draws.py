@@ -3,7 +3,7 @@
 import math
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -21,6 +21,8 @@ Shapes = Mapping[Any, tuple[int, ...]]
 
 _SAMPLE_DIMENSIONS = (one_chain.RUN, ("sample",), ("draw",))
 _MOST_CHAINS = 16  # a longer first axis is as likely to count a few draws of something wide
+_STEPS_READ = 2000
+_IN_STEP, _SURE = 0.1, 7.0  # the mean agreement of two rows' signs, and that in standard errors
 UNEQUAL_WEIGHTS = (
     "The chosen draws have unequal weights, which ArviZ, PyMC and Stan ignore, so their summaries "
     "of them will be wrong. Apply the weights yourself, or thin with equal ones."
@@ -79,7 +81,7 @@ class DictRows(VariableRows):
                 f"{label} has arrays of shapes {shapes}; each must start with chain x draw, or "
                 "with the same number of draws."
             )
-        lead = lead or _leading_axes(shapes, label)
+        lead = lead or _leading_axes(self._arrays, label)
         self._describe(first[:lead], {k: [*map(range, s[lead:])] for k, s in shapes.items()})
 
     def take(self, indices: Integers) -> Any:
@@ -260,12 +262,12 @@ def read_like(data: Any, other: Any, label: str) -> Any:
     return data
 
 
-def _leading_axes(shapes: Shapes, label: str) -> int:
+def _leading_axes(arrays: Mapping[Any, Any], label: str) -> int:
     """Two shared lengths are chain x draw if the first is small, and draws if it is the larger."""
-    shared, *others = {shape[:2] for shape in shapes.values()}
+    shared, *others = {tuple(array.shape[:2]) for array in arrays.values()}
     if others or len(shared) < 2 or shared[0] > shared[1]:
         return 1
-    if shared[0] <= _MOST_CHAINS:
+    if shared[0] <= _MOST_CHAINS and not _move_in_step(arrays.values()):
         return 2
     first, second = shared
     raise ValueError(
@@ -273,3 +275,23 @@ def _leading_axes(shapes: Shapes, label: str) -> int:
         f"or {first:,} chains of {second:,} draws. For draws, give each array as array[None]. For "
         "chains, give an xarray or ArviZ result, or array.reshape(-1, *array.shape[2:])."
     )
+
+
+def _move_in_step(arrays: Iterable[Any]) -> bool:
+    """Chains jitter independently, where draws of a long vector share the pattern of its elements.
+
+    Second differences leave out a drift that chains share in their burn-in.
+    """
+    products, n_pairs = 0.0, 0.0
+    for array in arrays:
+        if not math.prod(array.shape):
+            continue
+        rows = on_host(array[(slice(None), slice(_STEPS_READ), *[0] * (array.ndim - 2))])
+        if rows.dtype.kind not in "iuf" or (rows == rows[0]).all():  # as a counter's are
+            continue
+        with np.errstate(all="ignore"):
+            signs = np.nan_to_num(np.sign(np.diff(rows.astype(np.float64), 2)))
+        counts = np.abs(signs).sum(axis=0)
+        products += (np.square(signs.sum(axis=0)) - counts).sum() / 2
+        n_pairs += (counts * (counts - 1)).sum() / 2
+    return products > max(_IN_STEP * n_pairs, _SURE * math.sqrt(n_pairs))

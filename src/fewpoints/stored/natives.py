@@ -105,6 +105,9 @@ def _pandas_parts(data: Any) -> list[Any]:
     frame, is_series = _as_frame(data), not hasattr(data, "columns")
     labels = [data.name] if is_series else list(frame.columns)
     numbered = frame.set_axis([f"_{place}" for place in range(len(labels))], axis=1)
+    for name, dtype in numbered.dtypes.items():
+        if str(dtype).startswith("Sparse"):  # which Arrow has no form for
+            numbered[name] = numbered[name].sparse.to_dense()
     try:
         table = pa.Table.from_pandas(numbered)
     except pa.ArrowException as error:
