@@ -107,6 +107,7 @@ class Coreset(Savable):
         n_rows = len(sample.rows.whole)
         if n_burnt := n_rows - len(sample.rows):
             notes.append(f"Left out {n_burnt:,} rows as burn-in.")
+        _ = sample.sketch  # now, before the user can change it
         source = f"{type(sample.rows.native).__name__} in memory"
         return cls(
             **_chosen(sample, choice),
@@ -137,7 +138,7 @@ class Coreset(Savable):
         first = NO_ROWS if self._first is None else self._first
         if len(first) == len(self):
             return first
-        if self._first is None:
+        if self._first is None or self._at_hand.sample.has_changed:
             points, kernel, settings = *self._read_alone(), Settings()
         else:
             problem, rows = self._at_hand.problem, self._at_hand.choice[0]
@@ -167,7 +168,7 @@ class Coreset(Savable):
         """
         if self.is_of_summary:
             raise ValueError(_NO_ROWS_TO_ADD)
-        sample, old = self._at_hand.sample, self._at_hand.choice[0]
+        sample, old = self._unchanged.sample, self._at_hand.choice[0]
         problem = replace(self._at_hand.problem, kept=old)
         if (size := len(self) + as_count(n, "n")) > len(sample.rows):
             raise ValueError(
@@ -197,12 +198,12 @@ class Coreset(Savable):
 
         outputs = Outputs.of(values, self.points, len(self))
         with self._workers(n_jobs, progress) as workers:
-            return estimate(self._at_hand, outputs, self.is_of_summary, workers)
+            return estimate(self._unchanged, outputs, self.is_of_summary, workers)
 
     def report(self, *, n_jobs: int | None = None, progress: bool | None = None) -> Report:
         """What these rows are worth for each kind of quantity, and any warnings.
 
-        It reads the sample again, so call it before changing the sample in place.
+        It reads the sample again, and refuses one that has been changed in place.
         """
         with self._workers(n_jobs, progress) as workers:
             return self._assess(workers, np.random.default_rng(self._seed))[0]
@@ -260,7 +261,8 @@ class Coreset(Savable):
             rows = read_as_in_format_2(as_rows(sample, group=settings.selection.group))
         with Workers(device=device_for(None, sample)) as workers:
             data, problem = pose(Inputs(rows, **given), settings, workers)
-        if data.fingerprint() != self._fingerprint():
+        known, sketch = self._fingerprint(), _SKETCH + data.sketch[0]
+        if known != (sketch if known.startswith(_SKETCH) else data.fingerprint()):
             raise ValueError(
                 f"This is not the sample of {self.n_rows:,} rows that these were chosen from, or "
                 "its values, order or weights have changed; give that one, or thin again."
@@ -314,7 +316,16 @@ class Coreset(Savable):
         return own.points, fit_kernel(None, own.points, n_categories)
 
     def _fingerprint(self) -> str:
-        return (self._receipt and self._receipt.fingerprint) or self._at_hand.sample.fingerprint()
+        if self._receipt and self._receipt.fingerprint:
+            return self._receipt.fingerprint
+        sample = self._at_hand.sample
+        return _SKETCH + sample.sketch[0] if sample.has_changed else sample.fingerprint()
+
+    @property
+    def _unchanged(self) -> Evidence:
+        if self._at_hand.sample.has_changed:
+            raise ValueError(_CHANGED_IN_PLACE)
+        return self._at_hand
 
     @property
     def _at_hand(self) -> Evidence:
@@ -323,7 +334,7 @@ class Coreset(Savable):
         return self._evidence
 
     def _assess(self, workers: Workers, rng: np.random.Generator) -> tuple[Report, Judge]:
-        judge = judge_of(self._at_hand.sample, self.kernel, len(self), workers, rng)
+        judge = judge_of(self._unchanged.sample, self.kernel, len(self), workers, rng)
         report = assess(self._at_hand, self.kernel, self._origin, judge, workers, rng)
         exact = report.exact and not self.is_of_summary
         return replace(report, n_rows=self.n_rows, exact=exact), judge
@@ -371,6 +382,11 @@ def _also_given(inputs: Inputs, n_rows: int) -> dict[str, Any]:
     }
 
 
+_SKETCH = "sketch:"  # marks all that is known of a sample that changed before it was stored
+_CHANGED_IN_PLACE = (
+    "The sample has been changed in place since these rows were chosen. Give it back as it was, "
+    "with core.with_sample(original), or thin again. Next time, thin a copy."
+)
 _STORED_WITHOUT_SAMPLE = (
     "This coreset was stored without its sample. Give it back with core.with_sample(sample), or "
     "with fp.load(path, sample=sample)."

@@ -6,8 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, cast
 
-from fewpoints.arrays import Floats, Integers, Points, float_chunks, resampled_rows, take_rows
+import numpy as np
+
+from fewpoints.arrays import (
+    Floats,
+    Integers,
+    Points,
+    float_chunks,
+    resampled_rows,
+    scattered_rows,
+    take_rows,
+)
 from fewpoints.samples.checks import as_sample_weight
+from fewpoints.samples.columns import Numbers
 from fewpoints.samples.conversion import check_same_order, plain_array
 from fewpoints.samples.encoding import Encoder
 from fewpoints.samples.kinds import as_rows
@@ -16,6 +27,7 @@ from fewpoints.samples.schema import Schema
 from fewpoints.samples.selection import Names, Selection, are_names, named
 
 _LEAST_TYPICAL_ROWS, _MOST_TYPICAL_ROWS = 2**12, 2**16
+_SKETCHED_VALUES, _SKETCHED_LINES = 2**14, 32  # the latter are the least rows, and most columns
 
 
 @dataclass(frozen=True)
@@ -77,6 +89,34 @@ class Sample:
         if self.candidates is not None:
             digest.update(self.candidates.astype("<i8").tobytes())
         return digest.hexdigest()
+
+    @cached_property
+    def sketch(self) -> tuple[str, str]:
+        """Digests of a few of the points and of the user's own cells, as they were at first.
+
+        They take no pass over the rows, and show any change but one to a few cells.
+        """
+        return self._sketch_now()
+
+    @property
+    def has_changed(self) -> bool:
+        """Since the `sketch` was taken. The points are often the user's array itself."""
+        return self.sketch != self._sketch_now()
+
+    def _sketch_now(self) -> tuple[str, str]:
+        count = max(_SKETCHED_VALUES // self.points.shape[1], _SKETCHED_LINES)
+        rows, points = scattered_rows(len(self.points), count), hashlib.sha256()
+        for table in [self.points, *([] if self.weights is None else [self.weights[:, None]])]:
+            for _, chunk in float_chunks(table, rows):
+                points.update((chunk + 0.0).astype("<f8", copy=False).tobytes())
+        # Where the points are a copy, the report still reads the columns themselves.
+        cells, whole, names = hashlib.sha256(), self.rows.whole, self.encoder.numeric
+        rows = scattered_rows(len(whole), _SKETCHED_VALUES // _SKETCHED_LINES)
+        for place in scattered_rows(len(names), _SKETCHED_LINES):
+            column = whole.column(names[place])
+            if isinstance(column, Numbers) and isinstance(column.values, np.ndarray):
+                cells.update(column.values[rows].tobytes())
+        return points.hexdigest(), cells.hexdigest()
 
     def gradients(self, scores: Any, n_jobs: int | None = None) -> Points:
         """Scores, as names of the sample's columns or as an object like it, in `points`' order."""

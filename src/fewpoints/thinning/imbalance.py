@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, scattered_rows, spans
+from fewpoints.arrays import Floats, Integers, resampled_rows, scattered_rows, spans
 from fewpoints.backends import KernelMatrix
 from fewpoints.devices import on_host
 
@@ -35,17 +35,30 @@ class NormEstimator:
     def __init__(self, matrix: KernelMatrix) -> None:
         self.matrix, self._order = matrix, on_host(matrix.neighbourly_order())
 
-    def __call__(self, weights: Floats, detail: int) -> float:
-        """The estimate for one weight on each row, with `detail` landmarks and rows in a cell."""
+    def __call__(self, weights: Floats, detail: int, *, unbiased: bool = False) -> float:
+        """The estimate for one weight on each row, with `detail` landmarks and rows in a cell.
+
+        In many columns much is missed between the cells. For twice the time, an `unbiased`
+        estimate measures that at `detail` rows of each sign.
+        """
         matrix, order = self.matrix, self._order
         cells = np.resize(order, (-(-len(order) // detail), detail))
         by_cell = weights[cells]
         by_cell.flat[len(weights) :] = 0  # the last cell was filled up with repeats
-        within = (matrix.sums(cells, cells, by_cell) * by_cell).sum()
+        within = matrix.sums(cells, cells, by_cell)
         landmarks = order[scattered_rows(len(order), detail)]
         sums = matrix.sums(np.broadcast_to(landmarks, (len(cells), len(landmarks))), cells, by_cell)
-        projected = sums @ whitening(matrix.block(landmarks, landmarks))
-        return float(within + (projected.sum(axis=0) ** 2).sum() - (projected**2).sum())
+        projected = sums @ (whiten := whitening(matrix.block(landmarks, landmarks)))
+        others = projected.sum(axis=0) - projected  # for each cell
+        square = (within * by_cell).sum() + (projected * others).sum()
+        for sign in (1, -1) if unbiased else ():
+            if not (side := (sign * weights[order]).clip(0)).any():
+                continue
+            rows = order[places := resampled_rows(side, detail)]
+            exact = matrix.sums(rows[None], np.arange(len(weights))[None], weights[None])[0]
+            between = (matrix.block(rows, landmarks) @ whiten * others[places // detail]).sum(1)
+            square += sign * side.sum() * (exact - within.ravel()[places] - between).mean()
+        return float(square)
 
 
 def merged(rows: Integers, others: Integers) -> tuple[Integers, Integers]:
