@@ -163,7 +163,8 @@ class SampleCommand(WeighedCommand):
     def _as_target(self, like: Table, kinds: Kinds) -> dict[str, Any]:
         """The columns that it shares with the input, weighted as the input would be."""
         shared = [name for name in kinds if name in like.names]
-        own = like.choose(shared, as_text=[name for name in shared if kinds[name] == CellType.TEXT])
+        as_text = [name for name in shared if kinds[name] == CellType.TEXT]
+        own = like.choose(shared, as_text=as_text, needs_values=True)
         weighing = Weighing() if self.unweighted else Weighing.shown(like, self.excluded(like))
         if (name := self.sample_weight or self.log_weight) in like.names:
             weighing = Weighing(name, is_log=bool(self.log_weight))
