@@ -54,13 +54,17 @@ class WeighedCommand(Command):
         Argument(help="CmdStan CSV, CSV, TSV, Parquet, NetCDF, Zarr or .npy; - is standard input."),
     ]
     sample_weight: Annotated[
-        str | None, Option(metavar="NAME", help="The column of weights. [default: a sampler's]")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The column of the input rows' weights. [default: the sampler's own]",
+        ),
     ] = None
     log_weight: Annotated[
-        str | None, Option(metavar="NAME", help="The column of their logarithms, instead.")
+        str | None, Option(metavar="NAME", help="The column of log weights, instead.")
     ] = None
     unweighted: Annotated[
-        bool, Option("--unweighted", help="Ignore the weights that the files show.")
+        bool, Option("--unweighted", help="Ignore the sampler's own weights.")
     ] = False
 
     def __post_init__(self) -> None:
@@ -85,12 +89,17 @@ class SampleCommand(WeighedCommand):
         Option(help="Leave out this share, or this many rows, at the start of each chain."),
     ] = None
     like: Annotated[
-        list[Path] | None, path_option(help="Another sample, which the rows stand in for.")
+        list[Path] | None, path_option(help="Another sample, for the chosen rows to resemble.")
     ] = None
-    scores: Annotated[NameList, names_option("The columns of gradients of the log density.")] = None
-    scores_file: Annotated[list[Path] | None, path_option(help="The same, as a file.")] = None
+    scores: Annotated[
+        NameList, names_option("Columns with the gradient of the log density, to correct bias.")
+    ] = None
+    scores_file: Annotated[
+        list[Path] | None, path_option(help="A file of those gradients, instead.")
+    ] = None
     diagnostics: Annotated[
-        list[Path] | None, path_option(help="Take scores from each chain's Stan diagnostic file.")
+        list[Path] | None,
+        path_option(help="Take those gradients from each chain's Stan diagnostic file."),
     ] = None
 
     def check(self) -> None:
