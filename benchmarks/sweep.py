@@ -1,12 +1,10 @@
 """Every feature through every interface: ``python benchmarks/sweep.py [TABLE ...]``.
 
-Rows are normal. Times are in milliseconds, and each is the least of a few calls.
+Rows are skewed, except beside the peers. Times are milliseconds, the least of a few calls.
 """
 
-import io
-import sys
 import tempfile
-from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,16 +12,16 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 from goodpoints import compress, ctt, kt
-from harness import Table, main, timed
+from harness import Table, in_a_stream, in_the_command, main, timed
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 from stein_thinning.kernel import make_imq
 from stein_thinning.stein import ksd
 from stein_thinning.thinning import thin as stein_thinning
 from supervised import nystroem
+from workloads import labelled, response, skewed
 
 import fewpoints as fp
-from fewpoints.cli import run
 from fewpoints.kernels.choice import NAMED_KERNELS
 
 TINY, USUAL, LARGE = 1000, 100_000, 1_000_000
@@ -34,10 +32,10 @@ def normal(n, d):
     return np.random.default_rng(d).normal(size=(n, d))
 
 
-def milliseconds(function):
+def milliseconds(function, may_compile=True):
     """Long calls are made once or twice, as compilation hardly shows in them."""
     times = []
-    while len(times) < 15 and sum(times) < (3 if len(times) == 1 else 0.4):
+    while len(times) < 15 and sum(times) < (3 if may_compile and len(times) == 1 else 0.25):
         times.append(timed(function)[1])
     return 1000 * min(times)
 
@@ -49,9 +47,9 @@ def digits(value):
 def shapes():
     """The default call for each size. The peer is goodpoints' quickest setting, g=0, at √n."""
     table = Table("Rows", "d", "Size 10", "Size √n", "Size n/16", "Size n/2", "Peer")
-    for n, dimensions in [(4**5, 5), (4**8, 5), (4**10, 4)]:
-        for d in (1, 3, 10, 100, 1000)[:dimensions]:
-            x = normal(n, d)
+    for n, dimensions in [(4**5, 4), (4**8, 3), (4**10, 2)]:
+        for d in (1, 10, 100, 1000)[:dimensions]:
+            x = skewed(n, d)
             runs = [partial(fp.thin, x, size, rng=0) for size in (10, None, n // 16, n // 2)]
             runs.append(partial(peer_compress, x, g=0))
             table.add(f"{n:,}", d, *(digits(milliseconds(run)) for run in runs))
@@ -62,112 +60,165 @@ def kernels():
     """Each kernel, from 65,536 rows to 256."""
     named = {type(kernel).__name__: name for name, kernel in NAMED_KERNELS.items()}
     choices = {"Default": None, **named, "Matern, smoothness 1": fp.Matern(smoothness=1)}
-    samples = [normal(4**8, d) for d in (1, 10, 100, 1000)]
+    samples = [skewed(4**8, d) for d in (1, 10, 100)]
     table = Table("Kernel", *(f"d = {x.shape[1]:,}" for x in samples))
-
-    def cell(x, kernel):
-        try:
-            return digits(milliseconds(partial(fp.thin, x, kernel=kernel, rng=0)))
-        except ValueError:
-            return "refused"
-
     for name, kernel in choices.items():
-        table.add(name, *(cell(x, kernel) for x in samples))
+        runs = [partial(fp.thin, x, kernel=kernel, rng=0) for x in samples]
+        table.add(name, *(digits(milliseconds(run)) for run in runs))
     return [table]
 
 
-def in_a_stream(x, effort=1, **options):
-    stream = fp.Stream(SIZE, rng=0, effort=effort)
-    for start in range(0, len(x), 10_000):
-        stream.update(x[start : start + 10_000])
-    return stream.coreset(**options)
+class Sample:
+    """Skewed rows, and the same as a labelled frame, in Dask, and in a Parquet file."""
+
+    def __init__(self, n, folder, seed=0):
+        self.x = x = skewed(n, seed=seed)
+        self.y = response(x) + np.random.default_rng(seed + 9).normal(0, 0.1, n)
+        self.w, self.frame, self.folder = np.exp(x[:, 0] / 2), labelled(x), folder
+        self.lazy, self.lazy_y, self.lazy_w = (
+            da.from_array(a, n // 4, name=False) for a in (x, self.y, self.w)
+        )
+        self.path = folder / f"rows_{seed}.parquet"
+        self.frame.assign(y=self.y, w=self.w).to_parquet(self.path)
+
+    def command(self, name, *options):
+        return partial(in_the_command, name, self.path, *options, "--columns", "x*", "-q")
+
+    def thinning(self, *flags, output="out.csv"):
+        return self.command("thin", "-o", self.folder / output, *flags)
+
+    def in_memory(self, function, *arguments, **options):
+        kinds = {"Array": self.x, "Frame": self.frame}
+        return {kind: partial(function, x, *arguments, **options) for kind, x in kinds.items()}
 
 
-def in_the_command(*arguments):
-    with redirect_stdout(io.TextIOWrapper(io.BytesIO())):
-        if run(list(map(str, arguments))):
-            sys.exit(f"The command failed on {arguments}.")
-
-
-def calls(n, folder):
+def choosing(own, other):
     """For each feature, a function for each interface that offers it."""
-    x, path = normal(n, 10), folder / "rows.parquet"
-    y, w = np.sin(x[:, 0]) + x[:, 1], np.exp(x[:, 0] / 2)
-    frame = pd.DataFrame(np.column_stack([x, -x, y, w]))
-    frame.columns = [*(f"{letter}{j}" for letter in "xs" for j in range(10)), "y", "w"]
-    frame.to_parquet(path, use_dictionary=False)
-    lazy, lazy_y, lazy_w = (da.from_array(a, n // 4, name=False) for a in (x, y, w))
-
-    def command(*options, start=("thin", path, "-o", folder / "out.csv")):
-        return partial(in_the_command, *start, "--columns", "x*", "-q", *options)
-
-    def thinning(*flags, lazy_options=None, **options):
-        return {
-            "Function": partial(fp.thin, x, SIZE, rng=0, **options),
-            "Stream": partial(in_a_stream, x, **options),
-            "Dask": partial(fp.thin, lazy, SIZE, rng=0, **(lazy_options or options)),
-            "Command": command("-n", SIZE, *flags),
-        }
-
-    def only(interfaces, *names):
-        return {name: interfaces[name] for name in names}
-
-    def estimator(model):
-        return {"Function": partial(model.fit, x, y), "Dask": partial(model.fit, lazy, lazy_y)}
 
     def in_memory(*flags, **options):
-        return only(thinning(*flags, **options), "Function", "Command")
+        calls = own.in_memory(fp.thin, SIZE, rng=0, **options)
+        return calls | {"Command": own.thinning("-n", SIZE, *flags)}
 
-    weighted = thinning(
-        "--sample-weight", "w", sample_weight=w, lazy_options={"sample_weight": lazy_w}
-    )
-    ridge = fp.ThinnedKernelRidge(SIZE, random_state=0).fit(x[:TINY], y[:TINY])
+    def everywhere(*flags, lazy_options=None, **options):
+        return in_memory(*flags, **options) | {
+            "Stream": partial(in_a_stream, own.x, SIZE, 10_000, **options),
+            "Dask": partial(fp.thin, own.lazy, SIZE, rng=0, **(lazy_options or options)),
+        }
+
+    own.thinning("-n", SIZE // 2, output="kept.csv")()
+    biased = 0.3 + 1.3 * normal(len(own.x), 10)
     return {
-        "Thinning": thinning(),
-        "effort=10": thinning("--effort", 10, effort=10),
-        "Simplex weights": thinning("--weights", "simplex", weights="simplex"),
-        "Sample weights": only(weighted, "Function", "Dask", "Command"),
-        "Compress++": in_memory("--method", "compress++", method="compress++"),
-        "Scores": in_memory("--scores", "s*", scores=-x),
-        "Tolerance": {
-            "Function": partial(fp.thin, x, tolerance=0.02, rng=0),
-            "Command": command("--tolerance", 0.02),
+        "Thinning": everywhere(),
+        "Sample weights": everywhere(
+            "--sample-weight", "w", sample_weight=own.w, lazy_options={"sample_weight": own.lazy_w}
+        ),
+        "effort=10": {"Array": in_memory(effort=10)["Array"]},
+        "Simplex weights": {"Array": in_memory(weights="simplex")["Array"]},
+        "Scores": {"Array": partial(fp.thin, biased, SIZE, scores=-biased, rng=0)},
+        "Burn-in": in_memory("--burn-in", 0.25, burn_in=0.25),
+        "50 kept rows": in_memory("--keep", own.folder / "kept.csv", keep=range(SIZE // 2)),
+        "Target, as long": {
+            "Array": partial(fp.thin, own.x, SIZE, target=other.x, rng=0),
+            "Frame": partial(fp.thin, own.frame, SIZE, target=other.frame, rng=0),
+            "Command": own.thinning("-n", SIZE, "--like", other.path),
         },
-        "Thinning and report": {
-            "Function": lambda: fp.thin(x, SIZE, rng=0).report(),
-            "Stream": lambda: in_a_stream(x).report(),
-            "Dask": lambda: fp.thin(lazy, SIZE, rng=0).report(),
-            "Command": command("-n", SIZE, "--json", folder / "out.json"),
-        },
-        "Supervised thinning": {
-            "Function": partial(fp.thin_supervised, x, y, SIZE, rng=0),
-            "Dask": partial(fp.thin_supervised, lazy, lazy_y, SIZE, rng=0),
-            "Command": command("-n", SIZE, "--target", "y"),
-        },
-        "Ridge, tuned": estimator(fp.ThinnedKernelRidge(SIZE, random_state=0)),
-        "Smoother, tuned": estimator(fp.ThinnedNadarayaWatson(SIZE, random_state=0)),
-        "Prediction": {
-            "Function": partial(ridge.predict, x),
-            "Dask": lambda: ridge.predict(lazy).compute(),
-        },
+        "Tolerance 0.1": own.in_memory(fp.thin, tolerance=0.1, rng=0),
+        "Supervised thinning": own.in_memory(fp.thin_supervised, own.y, SIZE, rng=0)
+        | {"Dask": partial(fp.thin_supervised, own.lazy, own.lazy_y, SIZE, rng=0)},
+    }
+
+
+def using(own, _):
+    """What follows thinning. The command and loading must read the sample again."""
+    cores = {kind: thin() for kind, thin in own.in_memory(fp.thin, SIZE, rng=0).items()}
+    summarised = {
+        "Stream": in_a_stream(own.x, SIZE, 10_000),
+        "Dask": fp.thin(own.lazy, SIZE, rng=0),
+    }
+    chosen, results, saved = (own.folder / f for f in ("chosen.csv", "runs.csv", "core.fewpoints"))
+    own.thinning("-n", SIZE, output=chosen.name)()
+    runs = response(pd.read_csv(chosen)[["x0", "x1", "x2"]].to_numpy())
+    pd.DataFrame({"output": runs}).to_csv(results, index=False)
+
+    def for_each(function, cores):
+        return {kind: partial(function, core) for kind, core in cores.items()}
+
+    def estimate(core):
+        return str(core.estimate(response(own.x[core.indices])))
+
+    def save_and_load(core):
+        core.save(saved)
+        return fp.load(saved, sample=own.x if core is cores["Array"] else own.frame)
+
+    return {
+        "Order": for_each(lambda core: replace(core).order, cores),  # a copy has none cached
+        "Extend by 50": for_each(lambda core: core.extend(SIZE // 2), cores),
+        "Report": for_each(fp.Coreset.report, cores | summarised)
+        | {"Command": own.thinning("-n", SIZE, "--json", own.folder / "out.json")},
+        "Estimate": for_each(estimate, cores | summarised)
+        | {"Command": own.command("estimate", "--chosen", chosen, "--results", results)},
+        "Save, and load with the sample": for_each(save_and_load, cores),
+    }
+
+
+def comparing(own, other):
+    folds, is_high = fp.BalancedKFold(5, random_state=0), own.y > 1
+    return {
+        "Split in 2": own.in_memory(fp.partition, 2, rng=0)
+        | {"Command": own.command("split", "-o", own.folder / "parts.parquet")},
+        "train_test_split": {"Frame": partial(fp.train_test_split, own.frame, random_state=0)},
+        "5 stratified folds": {"Array": lambda: list(folds.split(own.x, is_high))},
         "Two-sample test": {
-            "Function": partial(fp.two_sample_test, x, x[::-1], rng=0),
-            "Command": command(start=("compare", path, path)),
+            "Array": partial(fp.two_sample_test, own.x, other.x, rng=0),
+            "Frame": partial(fp.two_sample_test, own.frame, other.frame, rng=0),
+            "Command": own.command("compare", other.path),
+        },
+    }
+
+
+def fitting(own, _):
+    """Predictions follow the fits, and use their models."""
+    array, frame, lazy = (fp.ThinnedKernelRidge(SIZE, random_state=0) for _ in range(3))
+    classifier = fp.ThinnedKernelRidgeClassifier(SIZE, random_state=0)
+    smoother = fp.ThinnedNadarayaWatson(SIZE, random_state=0)
+    return {
+        "Ridge": {
+            "Array": partial(array.fit, own.x, own.y),
+            "Frame": partial(frame.fit, own.frame, own.y),
+            "Dask": partial(lazy.fit, own.lazy, own.lazy_y),
+        },
+        "Ridge classifier": {"Frame": partial(classifier.fit, own.frame, own.y > 1)},
+        "Smoother": {"Array": partial(smoother.fit, own.x, own.y)},
+        "Prediction": {
+            "Array": partial(array.predict, own.x),
+            "Frame": partial(frame.predict, own.frame),
+            "Dask": lambda: lazy.predict(own.lazy).compute(),
+        },
+        "Prediction with errors": {
+            "Array": partial(array.predict, own.x, return_std=True),
+            "Frame": partial(frame.predict, own.frame, return_std=True),
         },
     }
 
 
 def interfaces():
-    """1,000 / 100,000 / 1,000,000 rows x 10, to 100. The command reads Parquet, in this process."""
-    names, times = ["Function", "Stream", "Dask", "Command"], {}
+    """1,000 / 100,000 / 1,000,000 rows x 10, to 100.
+
+    In the frame, four columns are a count, a category, text, and numbers with blanks. The command
+    reads that as Parquet, in this process, and its report includes the thinning.
+    """
+    kinds, times = ["Array", "Frame", "Stream", "Dask", "Command"], {}
     for n in (TINY, USUAL, LARGE):
         with tempfile.TemporaryDirectory() as folder:
-            for feature, by_interface in calls(n, Path(folder)).items():
-                for name, call in by_interface.items():
-                    times.setdefault(feature, {}).setdefault(name, []).append(milliseconds(call))
-    table = Table("Feature", "Function or estimator", *names[1:])
+            samples = [Sample(n, Path(folder), seed) for seed in (0, 1)]
+            for features in (choosing, using, comparing, fitting):
+                for feature, calls in features(*samples).items():
+                    for kind, call in calls.items():
+                        own = times.setdefault(feature, {}).setdefault(kind, [])
+                        own.append(milliseconds(call, may_compile=n == TINY))
+    table = Table("Feature", *kinds)
     for feature, own in times.items():
-        table.add(feature, *(" / ".join(map(digits, own.get(name, ()))) for name in names))
+        table.add(feature, *(" / ".join(map(digits, own.get(kind, ()))) for kind in kinds))
     return [table]
 
 

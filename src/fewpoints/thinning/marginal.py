@@ -1,8 +1,6 @@
 """One column's distribution, and how far a few weighted values are from it."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
@@ -15,13 +13,18 @@ _PROBED_LEVELS = np.array([*map(NormalDist().cdf, np.linspace(-2, 2, 32)), *[0.0
 MOST_CATEGORIES = 50
 
 
-@dataclass(frozen=True)
 class Marginal:
     """The values that are not blank and have weight, in ascending order."""
 
-    values: Floats
-    shares: Floats | None  # summing to 1; None if they are equal
-    presence: float  # the share of the rows that are not blank
+    def __init__(self, values: Floats, shares: Floats | None, presence: float) -> None:
+        self.values = values
+        self.shares = shares  # summing to 1; None if they are equal
+        self.presence = presence  # the share of the rows that are not blank
+        # Not cached properties, at which Python 3.11 makes all threads take turns.
+        self._cumulative = np.zeros(0) if shares is None else np.append(0, np.cumsum(shares))
+        self._median = float(self.quantiles(np.array([0.5]))[0])
+        self._reach = float(max(self._median - values[0], values[-1] - self._median)) or 1.0
+        self._moments = self._scaled_moments()
 
     @classmethod
     def of(cls, values: Points, weights: Floats | None) -> Self | None:
@@ -80,21 +83,7 @@ class Marginal:
         counts = np.searchsorted(self.values, limits, "right" if with_ties else "left")
         return counts / len(self.values) if self.shares is None else self._cumulative[counts]
 
-    @cached_property
-    def _cumulative(self) -> Floats:
-        assert self.shares is not None
-        return np.append(0, np.cumsum(self.shares))
-
-    @cached_property
-    def _median(self) -> float:
-        return float(self.quantiles(np.array([0.5]))[0])
-
-    @cached_property
-    def _reach(self) -> float:
-        return float(max(self._median - self.values[0], self.values[-1] - self._median)) or 1.0
-
-    @cached_property
-    def _moments(self) -> tuple[float, float, float]:
+    def _scaled_moments(self) -> tuple[float, float, float]:
         """From the median and in units of the reach, so that nothing overflows or cancels."""
         scaled = self.values - self._median
         scaled /= self._reach
