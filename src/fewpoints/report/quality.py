@@ -21,7 +21,8 @@ from fewpoints.thinning.reference import Choice, Density, Judge, judge_for, side
 from fewpoints.version import __version__
 from fewpoints.workers import Workers
 
-_LEAST_REFERENCE, _REFERENCE_PER_ROW = 2**15, 32
+_LEAST_REFERENCE, _REFERENCE_PER_ROW = 2**14, 32
+_MOST_EXACT, _LEAST_RESAMPLE = 2**15, 2**16  # rows
 _LONG = 2**17  # rows; hardly any such input could be measured exactly
 
 
@@ -83,11 +84,21 @@ class Report(Findings):
 
 
 def judge_of(
-    sample: Sample, kernel: Kernel, size: int, workers: Workers, rng: np.random.Generator
+    sample: Sample,
+    kernel: Kernel,
+    size: int,
+    workers: Workers,
+    rng: np.random.Generator,
+    is_summary: bool = False,
 ) -> Judge:
-    least = _LEAST_REFERENCE if len(sample.points) <= _LONG else _LEAST_REFERENCE // 2
-    most = max(least, _REFERENCE_PER_ROW * size)
-    return judge_for(sample.points, sample.weights, kernel, size, most, workers, rng)
+    """Time is quadratic in the reference, so only exact figures are worth a larger one."""
+    points, most = sample.points, max(_LEAST_REFERENCE, _REFERENCE_PER_ROW * size)
+    exact_up_to = 0 if is_summary or len(points) > _LONG else _MOST_EXACT
+    return judge_for(
+        *(points, sample.weights, kernel, size, most, workers, rng),
+        rough=is_summary,
+        exact_up_to=exact_up_to,
+    )
 
 
 def assess(
@@ -163,7 +174,7 @@ def _probes_on_reweighted(
     draws: Points, weights: Floats, choice: Choice, rng: np.random.Generator
 ) -> Probes:
     """A long input is stood in for by a resample, whose noise can only lower the worth."""
-    count = max(2 * _LEAST_REFERENCE, _REFERENCE_PER_ROW * len(choice[0]))
+    count = max(_LEAST_RESAMPLE, _REFERENCE_PER_ROW * len(choice[0]))
     if len(draws) > count:
         weights = np.bincount(resampled_rows(weights, count)).astype(np.float64)
     rows = np.flatnonzero(weights)

@@ -34,8 +34,8 @@ def side_by_side(first: Choice, second: Choice) -> tuple[Integers, Floats, Float
 class Reference:
     """The sample itself or, if it has over `most` distinct rows, a fresh summary of it.
 
-    That summary is unbiased and shares no randomness with a coreset, so on average its own error
-    can only add to a figure.
+    Up to `exact_up_to` of them are kept even so. The summary is unbiased and shares no randomness
+    with a coreset, so on average its own error can only add to a figure.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class Reference:
         workers: Workers,
         rng: np.random.Generator,
         rough: bool = False,
+        exact_up_to: int = 0,
     ) -> None:
         self._points, self._kernel, self._workers = points, kernel, workers
         self._whole = Tally.of(points, weights, size, workers, rng)
@@ -55,7 +56,7 @@ class Reference:
         totals = np.bincount(self._whole.first, weights)
         self._rows = np.flatnonzero(totals > 0)
         self._shares, n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
-        if n_distinct > most:
+        if n_distinct > max(most, exact_up_to):
             rounding = Rounding(points, kernel, 0.5, workers, rng)
             summary = rounding.condense(Masses.of(self._whole, size), most)
             self._rows, self._shares = summary.rows, summary.weights
@@ -183,8 +184,9 @@ def judge_for(
     rng: np.random.Generator,
     *,
     rough: bool = False,
+    exact_up_to: int = 0,
 ) -> Judge:
     """With `rough`, two digits are enough even where all of them could be had."""
     if isinstance(kernel, Stein):
         return Density(points, kernel, workers)
-    return Reference(points, weights, kernel, size, most, workers, rng, rough)
+    return Reference(points, weights, kernel, size, most, workers, rng, rough, exact_up_to)
