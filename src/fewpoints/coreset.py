@@ -334,7 +334,8 @@ class Coreset(Savable):
         return self._evidence
 
     def _assess(self, workers: Workers, rng: np.random.Generator) -> tuple[Report, Judge]:
-        judge = judge_of(self._unchanged.sample, self.kernel, len(self), workers, rng)
+        sample = self._unchanged.sample
+        judge = judge_of(sample, self.kernel, len(self), workers, rng, self.is_of_summary)
         report = assess(self._at_hand, self.kernel, self._origin, judge, workers, rng)
         exact = report.exact and not self.is_of_summary
         return replace(report, n_rows=self.n_rows, exact=exact), judge

@@ -21,7 +21,7 @@ from fewpoints.thinning.reference import Choice, Density, Judge, judge_for, side
 from fewpoints.version import __version__
 from fewpoints.workers import Workers
 
-_LEAST_REFERENCE, _REFERENCE_PER_ROW = 2**14, 32
+_LEAST_REFERENCE, _REFERENCE_PER_ROW, _GENEROUS = 2**14, 32, 128
 _MOST_EXACT, _LEAST_RESAMPLE = 2**15, 2**16  # rows
 _LONG = 2**17  # rows; hardly any such input could be measured exactly
 
@@ -89,11 +89,14 @@ def judge_of(
     size: int,
     workers: Workers,
     rng: np.random.Generator,
-    is_summary: bool = False,
+    is_summary: bool,
 ) -> Judge:
-    """Time is quadratic in the reference, so only exact figures are worth a larger one."""
+    """Time is quadratic in the reference, and a small coreset has no use for a large one."""
     points, most = sample.points, max(_LEAST_REFERENCE, _REFERENCE_PER_ROW * size)
-    exact_up_to = 0 if is_summary or len(points) > _LONG else _MOST_EXACT
+    exact_up_to = 0
+    if len(points) <= _LONG:  # where a generous reference is still quick
+        most = max(most, min(_GENEROUS * size, _MOST_EXACT))
+        exact_up_to = 0 if is_summary else _MOST_EXACT
     return judge_for(
         *(points, sample.weights, kernel, size, most, workers, rng),
         rough=is_summary,
