@@ -92,6 +92,33 @@ def scores():
     return [table]
 
 
+def biased():
+    """100,000 x 7 draws from N(0.3, 1.3^2), aimed at N(0, I). Each of 5 runs has a new sample.
+
+    Errors are of the means / the standard deviations, and times are medians.
+    """
+    table = Table("Size", "fewpoints", "Time", "stein-thinning", "Time", "Speed-up")
+    rng = np.random.default_rng(0)
+
+    def ours(p, size):
+        return fp.thin(p.draws, size, scores=p.scores, rng=rng).indices
+
+    def peer(p, size):
+        return stein_thinning(p.draws, p.scores, size)
+
+    for size in (100, 256):
+        first, *samples = (posteriors.shifted(100_000, 7, rng) for _ in range(6))
+        ours(first, size)  # compiles
+        runs = [[timed(run, p, size) for run in (ours, peer)] for p in samples]
+        cells, times = [], []
+        for own in zip(*runs, strict=True):
+            errors = np.mean([p.errors(i) for p, (i, _) in zip(samples, own, strict=True)], axis=0)
+            times.append(np.median([seconds for _, seconds in own]))
+            cells += [f"{errors[0]:.3f} / {errors[1]:.3f}", f"{times[-1]:.3g} s"]
+        table.add(size, *cells, f"{times[1] / times[0]:.0f}")
+    return [table]
+
+
 def jax_methods():
     """goodpoints.jax's six methods, 4,096 draws to 64, d=4, with the IMQ kernel of bandwidth 2.
 
@@ -155,4 +182,4 @@ def debiasing():
 
 
 if __name__ == "__main__":
-    main(effort, herding, scores, jax_methods, debiasing)
+    main(effort, herding, scores, biased, jax_methods, debiasing)

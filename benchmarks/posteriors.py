@@ -37,6 +37,12 @@ def langevin(n, d, rng, step=0.8):
     return Posterior(f"Over-dispersed Langevin, d={d}", z * sd, -z / sd, sd)
 
 
+def shifted(n, d, rng):
+    """Independent draws from N(0.3, 1.3^2), aimed at N(0, I)."""
+    x = rng.normal(0.3, 1.3, (n, d))
+    return Posterior(f"Shifted and too wide, d={d}", x, -x, np.ones(d))
+
+
 def burn_in(n, d, rng):
     """A correct chain, whose first half drifts in from 10 standard deviations away."""
     z = lfilter([0.6], [1, -0.8], rng.normal(size=(n, d)), axis=0)

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import optimize, signal
 
 import fewpoints as fp
+from fewpoints.kernels.stein import Stein
+from fewpoints.thinning import tilting
+from fewpoints.workers import Workers
 
 RNG = np.random.default_rng(0)
 Z = signal.lfilter([0.6], [1, -0.8], RNG.normal(size=(12_000, 4)), axis=0)  # a chain on N(0, I)
@@ -117,6 +120,50 @@ def test_separated_modes_keep_their_shares(d, share, width):
     sd = np.where(far, width, 1)[:, None]
     core = fp.thin(noise * sd + 20 * np.outer(far, np.eye(d)[0]), 100, scores=-noise / sd, rng=0)
     assert far[core.indices].mean() == pytest.approx(share, abs=0.021)
+
+
+def test_the_few_rows_that_are_reweighted_share_out_modes_better_than_random_ones():
+    errors = []
+    for rng in map(np.random.default_rng, range(6)):
+        noise, far = rng.normal(size=(30_000, 2)), rng.random(30_000) < 0.5
+        joined = np.hstack([noise + np.outer(far, [9, -9]), -noise])
+        rows = tilting.Tilt.of(joined, None, 100, 1, Workers(1)).rows
+        errors.append(far[rows].mean() - far.mean())
+    assert np.abs(errors).max() < 0.1 * np.sqrt(0.25 / len(rows))
+
+
+def test_the_tilt_is_the_least_that_a_general_optimiser_finds():
+    features = np.random.default_rng(0).normal(0.4, 1, (300, 6))
+
+    def cost(theta):
+        return np.square((1 + features @ theta).clip(0)).sum() + 2 * theta @ theta
+
+    theta, factors = tilting._fit(features, 2)
+    assert cost(theta) == pytest.approx(optimize.minimize(cost, np.zeros(6)).fun, rel=1e-5)
+    assert factors == pytest.approx((1 + features @ theta).clip(0))
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_long_sample_with_few_usable_rows_is_searched_for_them(is_weighted):
+    rng = np.random.default_rng(1)
+    x = rng.normal(1.2, 1.2, (60_000, 4))
+    weights = rng.random(len(x)) * (np.arange(len(x)) % 3 > 0) if is_weighted else None
+    core = fp.thin(x, 100, scores=-x, sample_weight=weights, rng=0)
+    assert moment_error(core, x) < 0.04
+    assert not is_weighted or weights[core.indices].all()
+
+
+def test_one_compiled_formula_serves_every_sample_of_a_shape():
+    samples = np.hstack([Z, -Z]), np.hstack([3 * Z**3, np.sin(Z)])
+    first, second = (Stein.fitted_on(None, rows).formula_for(rows).term for rows in samples)
+    assert first == second
+
+
+@pytest.mark.parametrize("kernel", [None, fp.Gaussian(WIDTHS), fp.InverseMultiquadric(0.3)])
+def test_the_height_is_the_mean_of_the_diagonal(kernel):
+    rows = np.hstack([Z[:50], -Z[:50]])
+    stein = Stein.fitted_on(kernel, rows)
+    assert stein.height(rows) == pytest.approx(stein(rows, rows).diagonal().mean())
 
 
 def test_heavy_tails_with_burn_in_are_not_refused():

@@ -8,9 +8,9 @@ from fewpoints.kernels import Gaussian
 from fewpoints.report.holdings import Holdings, holdings
 from fewpoints.samples import Sample
 from fewpoints.samples.chains import Chains
-from fewpoints.thinning.debiasing import debias
 from fewpoints.thinning.problem import Problem
 from fewpoints.thinning.reference import Choice
+from fewpoints.thinning.tilting import Tilt
 from fewpoints.workers import Workers
 
 
@@ -31,9 +31,13 @@ class Evidence:
         columns are those of ``problem.points``, in which `choice` numbers the chosen rows.
         """
         points, weights = self.problem.points, self.problem.sample_weight
-        if self.problem.goal.stein is not None and weights is None:  # a published method's
+        if self.problem.goal.stein is not None:
             with Workers(self.problem.settings.n_jobs) as workers:
-                weights = debias(points, None, len(self.choice[0]), None, workers).weights
+                # A published method may have had no need of one.
+                tilt = self.problem.tilt or Tilt.of(
+                    points, weights, len(self.choice[0]), 1, workers
+                )
+                weights = tilt.weights(points, weights, workers)
         if self.sample.like is None or weights is None:
             return points, weights
         return points[len(self.sample.rows) :], weights[len(self.sample.rows) :]

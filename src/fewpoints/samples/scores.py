@@ -25,11 +25,12 @@ def refuse_implausible_scores(joined: Points) -> None:
     Either alone can fail honestly, the first between modes and the second in a heavy tail, so
     scores are refused only when both fail. Unrelated numbers pass each half of the time.
     """
-    rows = np.unique(joined[scattered_rows(len(joined), _ROWS_TO_CHECK)].astype(float), axis=0)
+    rows = np.ascontiguousarray(joined[scattered_rows(len(joined), _ROWS_TO_CHECK)], float)
+    rows = rows[np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1]]
     if len(rows) < _LEAST_ROWS_TO_CHECK:
         return
     x, scores = np.hsplit(rows, 2)
-    x = x - np.median(x, axis=0)
+    x = x - _medians(x)
     nearest = _nearest_neighbours(x)
     products = x * scores, (x - x[nearest]) * (scores - scores[nearest])
     agreement = max(np.mean(product.sum(axis=1) < 0) for product in products)
@@ -45,10 +46,15 @@ def refuse_implausible_scores(joined: Points) -> None:
         )
 
 
+def _medians(rows: Floats) -> Floats:
+    return np.sort(rows, axis=0)[len(rows) // 2]
+
+
 def _nearest_neighbours(centred: Floats) -> Points:
-    spread = np.median(np.abs(centred), axis=0)
+    spread = _medians(np.abs(centred))
     z = (centred / np.where(spread > 0, spread, 1)).clip(-1e6, 1e6)
-    distances = -2 * z @ z.T
-    distances += np.square(z).sum(axis=1)
+    distances = np.hstack([-2 * z, np.ones((len(z), 1))]) @ np.vstack(
+        [z.T, np.square(z).sum(axis=1)]
+    )
     np.fill_diagonal(distances, np.inf)
     return distances.argmin(axis=1)

@@ -77,13 +77,12 @@ def _for_a_density(
 ) -> tuple[Sample, Problem]:
     refuse_implausible_scores(sample.points)
     if settings.is_published and getattr(settings.kernel, "bandwidth", None):
-        stein, shares, anchor = Stein.fitted_on(settings.kernel, sample.points), None, None
+        stein, tilt, anchor = Stein.fitted_on(settings.kernel, sample.points), None, None
     else:
-        stein, shares, anchor = debias(
-            sample.points, sample.weights, size, settings.kernel, workers
-        )
+        stein, tilt, anchor = debias(sample.points, sample.weights, size, settings, workers)
     goal = Goal(anchor if settings.method == "auto" else None, stein)
-    return sample, Problem(sample.points, shares, goal, goal.kernel, sample.schema, settings)
+    problem = Problem(sample.points, sample.weights, goal, goal.kernel, sample.schema, settings)
+    return sample, replace(problem, tilt=tilt)
 
 
 def _check_method(inputs: Inputs, weights: Weights, settings: Settings) -> None:

@@ -1,25 +1,30 @@
 """The one problem that every route and estimator states, and the choice of method for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Self, TypeAlias
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.arrays import Floats, Integers, Points, take_rows
 from fewpoints.kernels import Kernel
 from fewpoints.pools import repeatable
 from fewpoints.samples.schema import Schema
 from fewpoints.settings import Settings
 from fewpoints.thinning.auto import thin_auto
+from fewpoints.thinning.debiasing import thin_to_density
 from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.papers import KernelThinning
 from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.steering import Offer, thin_steered
 from fewpoints.thinning.stein import stein_kernel_thinning, stein_thinning
 from fewpoints.thinning.tally import NO_ROWS, Tally
+from fewpoints.thinning.tilting import Tilt
 from fewpoints.workers import Workers
 
 _MOST_WEIGHTS = 5000
 _RESAMPLED_PER_CANDIDATE = 3
+_Way: TypeAlias = Callable[[Rounding, Tally, Goal, Plan], Integers]
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Problem:
     strata: list[Integers] | None = None  # groups of rows that each keep their total weight
     kept: Integers = field(default_factory=NO_ROWS.copy)  # rows that every coreset must hold
     candidates: Integers | None = None  # the rows to choose among, if not those that have weight
+    tilt: Tilt | None = None  # a change that scores call for, still to be made to the weights
 
     def __post_init__(self) -> None:
         if self.settings.method != "auto" and (len(self.kept) or self.candidates is not None):
@@ -50,6 +56,13 @@ class Problem:
         n_rows = len(self.points if self.candidates is None else self.candidates)
         least = max(len(self.kept) + unrepresented, 1)
         return range(least, max(n_rows, least) + 1)
+
+    def reweighted(self, workers: Workers) -> Self:
+        """The same problem, with any tilt applied to every row."""
+        if self.tilt is None:
+            return self
+        weights = self.tilt.weights(self.points, self.sample_weight, workers)
+        return replace(self, sample_weight=weights, tilt=None)
 
     @repeatable
     def run(self, size: int, workers: Workers, rng: np.random.Generator) -> tuple[Integers, Floats]:
@@ -74,10 +87,30 @@ class Problem:
             return np.sort(self._published(size, workers, rng)), np.full(size, 1 / size)
 
         plan = Plan.of(size, self.points, self.goal, self.settings.effort)
+        is_fresh = self.settings.weights == "equal" and not len(self.kept)
+        if self.tilt is None or not (is_fresh and plan.swaps_all):
+            return self.reweighted(workers)._search(plan, workers, rng)
+        # The swaps aim at the density itself, so a part of the sample can supply their candidates.
+        rows, weights = self.tilt.part(self.points, self.sample_weight, plan.pool // 2, workers)
+        part = replace(self, points=take_rows(self.points, rows), sample_weight=weights, tilt=None)
+        chosen, shares = part._search(plan, workers, rng, thin_to_density)
+        return rows[chosen], shares
+
+    def summarise(self, size: int, most: int, workers: Workers, rng: np.random.Generator) -> Floats:
+        """Unbiased weights on about `most` rows, which are fine enough for a coreset of `size`."""
+        weights = np.ones(len(self.points)) if self.sample_weight is None else self.sample_weight
+        rounding = Rounding(self.points, self.split_kernel, self.settings.delta, workers, rng)
+        return rounding.summarise(self.strata or [np.flatnonzero(weights)], weights, size, most)
+
+    def _search(
+        self, plan: Plan, workers: Workers, rng: np.random.Generator, way: _Way = thin_auto
+    ) -> tuple[Integers, Floats]:
+        size = plan.size
         shares, split_kernel, kept, per_row = self.sample_weight, self.split_kernel, self.kept, None
         if self.goal.stein is not None and shares is not None and plan.swaps_all:
-            # The swaps aim at the density itself, so the sample need only supply candidates.
-            per_row = _RESAMPLED_PER_CANDIDATE * plan.pool // size
+            # The sample need only supply candidates. A power of two is quickest to round.
+            resampled = min(_RESAMPLED_PER_CANDIDATE * plan.pool, 2 * max(len(self.points), size))
+            per_row = 1 << (resampled // size - 1).bit_length()
             split_kernel = self.goal.toward or split_kernel
         target = Tally.of(self.points, shares, size, workers, rng, kept=kept, per_row=per_row)
         rounding = Rounding(self.points, split_kernel, self.settings.delta, workers, rng)
@@ -90,7 +123,7 @@ class Problem:
             added, pool = thin_steered(rounding, offer, target, kept, self.goal, plan)
             rows = np.sort(np.append(kept, supply.spread(added, kept)))
         elif self.settings.method == "auto":
-            rows = thin_auto(rounding, target, self.goal, plan)
+            rows = way(rounding, target, self.goal, plan)
         else:
             rows = self._published(size, workers, rng)
         if self.settings.weights == "equal":
@@ -106,12 +139,6 @@ class Problem:
         rows = np.sort(np.append(kept, supply.spread(np.setdiff1d(values, held))))
         own = supply.first[rows]  # a kept value may be repeated, or be left without weight
         return rows, np.bincount(values, weights, len(self.points))[own] / np.bincount(own)[own]
-
-    def summarise(self, size: int, most: int, workers: Workers, rng: np.random.Generator) -> Floats:
-        """Unbiased weights on about `most` rows, which are fine enough for a coreset of `size`."""
-        weights = np.ones(len(self.points)) if self.sample_weight is None else self.sample_weight
-        rounding = Rounding(self.points, self.split_kernel, self.settings.delta, workers, rng)
-        return rounding.summarise(self.strata or [np.flatnonzero(weights)], weights, size, most)
 
     def _by_stratum(
         self, strata: list[Integers], size: int, workers: Workers, rng: np.random.Generator

@@ -49,6 +49,7 @@ def thin_to_tolerance(
     problem: Problem, tolerance: float, workers: Workers, rng: np.random.Generator
 ) -> Choice:
     """Predict the size from cheap pilots, and then correct it: nearly always in two full runs."""
+    problem = problem.reweighted(workers)
     least, n_rows = problem.sizes[0], problem.sizes[-1]
     last, rate = _pilots(problem, _AIM * tolerance, workers, rng)
     size = min(max(last.size_for(_AIM * tolerance, rate), least), n_rows)
