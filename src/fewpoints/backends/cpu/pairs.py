@@ -7,14 +7,23 @@ looks at the next ``distances.shape[1]`` rows, up to the place in `ends` where i
 import math
 
 from fewpoints.arrays import Integers, Points
-from fewpoints.backends.cpu.jit import compiled, helper
+from fewpoints.backends.cpu.jit import compiled, helper, least
 
 
 @helper
 def _measure(columns: Points, row: int, start: int, squares: Points) -> None:
     for j in range(len(squares)):
         squares[j] = 0
-    for c in range(len(columns)):
+    in_fours = len(columns) // 4 * 4  # which spares most loads and stores of the sums
+    for c in range(0, in_fours, 4):
+        w, ws = columns[c, row], columns[c, start:]
+        x, xs = columns[c + 1, row], columns[c + 1, start:]
+        y, ys = columns[c + 2, row], columns[c + 2, start:]
+        z, zs = columns[c + 3, row], columns[c + 3, start:]
+        for j in range(len(squares)):
+            dw, dx, dy, dz = ws[j] - w, xs[j] - x, ys[j] - y, zs[j] - z
+            squares[j] = squares[j] + dw * dw + dx * dx + dy * dy + dz * dz
+    for c in range(in_fours, len(columns)):
         own, others = columns[c, row], columns[c, start:]
         for j in range(len(squares)):
             squares[j] += (others[j] - own) * (others[j] - own)
@@ -33,10 +42,11 @@ def pair_off(columns: Points, rows: Integers, ends: Integers, distances: Points)
     for first in range(0, len(rows), 2):
         squares = distances[0, : ends[first] - first - 1]
         _measure(columns, first, first + 1, squares)
-        nearest, least = 0, math.inf
+        nearest, lowest = 0, squares[0]
         for j in range(len(squares)):
-            if squares[j] < least:
-                nearest, least = j, squares[j]
+            lowest = least(lowest, squares[j])
+        while squares[nearest] > lowest:
+            nearest += 1
         _exchange(columns, rows, first + 1, first + 1 + nearest)
 
 
@@ -55,12 +65,15 @@ def trade_partners(
         _measure(columns, first + 1, start, right)
         for j in range(len(left)):
             left[j], right[j] = math.sqrt(left[j]), math.sqrt(right[j])
-        best, least, theirs = -1, lengths[first], lengths[start:]
-        for j in range(len(left)):
-            cost = left[j] + right[j ^ 1] - theirs[j]
-            if cost < least:
-                best, least = j, cost
-        if best >= 0:
+        lowest, theirs = lengths[first], lengths[start:]
+        for pair in range(len(left) // 2):
+            i, j = 2 * pair, 2 * pair + 1
+            costs = left[i] + right[j] - theirs[i], left[j] + right[i] - theirs[j]
+            lowest = least(lowest, least(costs[0], costs[1]))
+        if lowest < lengths[first]:
+            best = 0
+            while left[best] + right[best ^ 1] - theirs[best] > lowest:
+                best += 1
             _exchange(columns, rows, first + 1, start + best)
             lengths[first] = lengths[first + 1] = left[best]
             theirs[best] = theirs[best ^ 1] = right[best ^ 1]
