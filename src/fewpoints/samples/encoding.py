@@ -1,19 +1,19 @@
 """From columns of any kind to the plain rows that a kernel reads."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Points, scattered_rows, spans
+from fewpoints.arrays import Points, scattered_rows
 from fewpoints.samples.checks import as_points
 from fewpoints.samples.codes import CODE_STEP, stable_code
 from fewpoints.samples.columns import Column, Labels, Numbers
 from fewpoints.samples.kinds import as_rows, concatenate
 from fewpoints.samples.rows import Rows
 from fewpoints.samples.selection import CATEGORY, Decisions, Selection, agreed
-from fewpoints.samples.stacking import ROWS_PER_BLOCK, stacked
+from fewpoints.samples.stacking import side_by_side
 
 _EVERYTHING = Selection()
 
@@ -129,7 +129,7 @@ class Encoder:
         if self.expects_blanks:
             marks = (flag * (stable_code(n) or CODE_STEP) for n, flag in flags.items())
             codes.append(sum(marks, np.zeros(len(rows))) % 1)
-        points = _side_by_side([*values.values(), *codes], n_jobs)
+        points = side_by_side([*values.values(), *codes], n_jobs)
         return as_points(points, rows.label, self.numeric)
 
     def read(self, rows: Rows, name: str) -> Column:
@@ -198,11 +198,3 @@ def _typical(values: Points, probe: Points) -> float:
     seen = values[probe][np.isfinite(values[probe])]
     seen = seen if len(seen) else values[np.isfinite(values)]
     return float(np.sort(seen)[len(seen) // 2]) if len(seen) else 0.0
-
-
-def _side_by_side(columns: Sequence[Points], n_jobs: int | None) -> Floats:
-    def read(block: range) -> Floats:
-        return np.array([column[block.start : block.stop] for column in columns], np.float64).T
-
-    blocks = [range(span.start, span.stop) for span in spans(len(columns[0]), ROWS_PER_BLOCK)]
-    return stacked(blocks, read, len(columns), n_jobs)

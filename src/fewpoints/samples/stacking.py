@@ -30,3 +30,11 @@ def stacked(
     with Workers(n_jobs) as workers:
         workers.map(fill, spans(len(blocks), _CELLS_PER_TASK // (ROWS_PER_BLOCK * width) + 1))
     return rows
+
+
+def side_by_side(columns: Sequence[Points], n_jobs: int | None) -> Floats:
+    def read(block: range) -> Floats:
+        return np.array([column[block.start : block.stop] for column in columns], np.float64).T
+
+    blocks = [range(span.start, span.stop) for span in spans(len(columns[0]), ROWS_PER_BLOCK)]
+    return stacked(blocks, read, len(columns), n_jobs)

@@ -132,12 +132,11 @@ class ThinnedEstimator(Savable, BaseEstimator):
         weights = self._with_class_weights(rows, as_sample_weight(sample_weight, len(rows)))
         if weights is not None:
             rows = replace(rows.take(np.flatnonzero(weights), weights[weights > 0]), origins=None)
-        if self._learns_a_space():
-            with Workers(self.n_jobs) as workers:
-                rows = without_copies(rows, workers)
-        targets = rows.sketch(_LABEL_MEANS) if cells.labels else rows.y
-        self._features = Features.fit(replace(cells, values=rows.x), targets, rows.row_weights)
-        x = self._features.with_unseen_means(rows.x, targets, rows.row_weights, rng)
+        with Workers(self.n_jobs) as workers:
+            rows = without_copies(rows, workers) if self._learns_a_space() else rows
+            targets = rows.sketch(_LABEL_MEANS) if cells.labels else rows.y
+            self._features = Features.fit(replace(cells, values=rows.x), targets, rows.row_weights)
+            x = self._features.with_unseen_means(rows.x, targets, rows.row_weights, workers, rng)
         return replace(rows, x=x)
 
     def _summarised(self, X: Any, y: Any, sample_weight: Any, rng: np.random.Generator) -> Training:

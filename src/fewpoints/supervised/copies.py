@@ -22,7 +22,8 @@ def without_copies(rows: Training, workers: Workers) -> Training:
     Rows of a few coarse features are equal by chance, as new rows will be, and so are left alone.
     """
     has_blanks = np.isnan(rows.x.min())
-    first = first_copies(np.nan_to_num(rows.x, nan=_BLANK) if has_blanks else rows.x, workers)
+    filled = np.where(np.isnan(rows.x), _BLANK, rows.x) if has_blanks else rows.x
+    first = first_copies(filled, workers)
     places = np.arange(len(rows))
     later, distinct = np.flatnonzero(first != places), np.flatnonzero(first == places)
     if len(later) <= _HARMLESS * len(rows) or len(distinct) < _LEAST_DISTINCT:

@@ -6,7 +6,7 @@ and a label's place in a list. Their expansion is wider, so it is made a chunk a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,8 @@ from fewpoints.arrays import Floats, Integers, Points, scattered_rows
 from fewpoints.samples import as_rows
 from fewpoints.samples.columns import Column, Labels, array_column
 from fewpoints.samples.frames import is_frame
+from fewpoints.samples.stacking import side_by_side
+from fewpoints.workers import Workers
 
 _MOST_INDICATORS = 64  # for one column; with more labels it gets their mean targets instead,
 _INDICATORS_BESIDE_MEANS = 12  # and indicators for only the commonest
@@ -43,9 +45,8 @@ class RawTable:
             else:
                 labels = {j: _commonest(c) for j, (_, c) in enumerate(columns) if _is_category(c)}
                 times = {j: c.date_format for j, (_, c) in enumerate(columns) if c.kind == "time"}
-            X = np.array(
-                [_numbers(*c, labels.get(j), times.get(j)) for j, c in enumerate(columns)]
-            ).T
+            numbers = [_numbers(*c, labels.get(j), times.get(j)) for j, c in enumerate(columns)]
+            X = side_by_side(numbers, estimator.n_jobs)
         elif has_only_numbers(X):  # scikit-learn is slow to look through many columns
             X = np.asarray(X)
         values = check_array(
@@ -76,8 +77,8 @@ class Category:
         return cls(column, labels, counts / (counts.sum() or 1), means)
 
     def indicators(self, codes: Floats) -> Floats:
-        is_common = codes[:, None] < len(self.shares)
-        return np.where(is_common, codes[:, None] == np.arange(len(self.shares)), self.shares)
+        by_code = np.vstack([np.eye(len(self.shares)), self.shares])
+        return by_code.take(codes.astype(np.int64), axis=0, mode="clip")
 
 
 @dataclass(frozen=True)
@@ -118,16 +119,16 @@ class Features:
         return np.hstack([cells, *means]) if means else cells
 
     def with_unseen_means(
-        self, cells: Points, y: Floats, weights: Floats, rng: np.random.Generator
+        self, cells: Points, y: Floats, weights: Floats, workers: Workers, rng: np.random.Generator
     ) -> Points:
         """The same for the training rows, none of which may see its own target."""
         out, place = self.with_means(cells), cells.shape[1]
         for category in self._with_means:
             codes = cells[:, category.column].astype(np.int64)
             folds = rng.permutation(len(cells)) % _MEAN_FOLDS
-            for inside in (folds == fold for fold in range(_MEAN_FOLDS)):
-                means = _means(codes, len(category.labels), y, weights * ~inside)
-                out[inside, place : place + y.shape[1]] = means[codes[inside]]
+            means = partial(_means_without, codes, len(category.labels), y, weights, folds)
+            by_fold = np.array(workers.map(means, range(_MEAN_FOLDS)))
+            out[:, place : place + y.shape[1]] = by_fold[folds, codes]
             place += y.shape[1]
         return out
 
@@ -204,12 +205,19 @@ def _means(codes: Integers, n_labels: int, y: Floats, weights: Floats) -> Floats
     """Each label's mean, shrunk toward 0 by as much as it may be noise. The variance of y is 1."""
     weights = weights / (np.average(weights, weights=weights) if weights.any() else 1)
     sums, totals = np.zeros((n_labels + 1, y.shape[1])), np.bincount(codes, weights, n_labels + 1)
-    np.add.at(sums, codes, weights[:, None] * y)
+    for own, target in zip(sums.T, y.T, strict=True):
+        own[:] = np.bincount(codes, weights * target, n_labels + 1)
     # Products of different rows with one label estimate the variance between labels.
     products = np.square(sums).sum(axis=0) - weights**2 @ y**2
     pairs = max(totals @ totals - weights @ weights, n_labels)
     signal = np.clip(products / pairs, _LEAST_SIGNAL, 1 - _LEAST_SIGNAL)
     return sums / (totals[:, None] + (1 - signal) / signal)
+
+
+def _means_without(
+    codes: Integers, n_labels: int, y: Floats, weights: Floats, folds: Integers, fold: int
+) -> Floats:
+    return _means(codes, n_labels, y, weights * (folds != fold))
 
 
 def _calendar(seconds: Floats) -> Floats:

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from fewpoints.arrays import Floats, Points
+from fewpoints.arrays import Floats, Points, spans
 from fewpoints.devices import on_host
 from fewpoints.kernels.scales import Scales
 from fewpoints.limits import require_memory
@@ -18,6 +18,8 @@ from fewpoints.supervised.partitioned import by_partition
 from fewpoints.supervised.training import Training
 from fewpoints.supervised.uncertainty import Link, Spread
 from fewpoints.workers import Workers
+
+_ROWS_PER_TASK = 2**12
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
@@ -46,13 +48,20 @@ class Regressor(MultiOutputMixin, RegressorMixin, ThinnedEstimator):
     @by_partition
     def _means_and_stds(self, X: ArrayLike) -> Floats:
         cells = self._cells(X)
-        if self._spread is None or self._features is None:
+        spread, features, space = self._spread, self._features, self._space
+        if spread is None or features is None:
             raise stored_without("return_std")
         with Workers(self.n_jobs, False, device_for(self.device, X)) as workers:
             points = self._embed(cells, workers)
             means = self._bounded(self._outputs(points, workers))
-        beyond = 0.0 if self._space is None else self._space.overshoot(self._features.expand(cells))
-        return self._shaped(np.stack([means, self._spread(points, means, beyond)], axis=-1))
+            both = np.stack([means, means], axis=-1)
+
+            def fill(span: slice) -> None:
+                beyond = 0.0 if space is None else space.overshoot(features.expand(cells[span]))
+                both[span, :, 1] = spread(points[span], means[span], beyond)
+
+            workers.map(fill, spans(len(cells), _ROWS_PER_TASK))
+        return self._shaped(both)
 
     def _bounded(self, outputs: Floats) -> Floats:
         return outputs if self._range is None else outputs.clip(*self._range)

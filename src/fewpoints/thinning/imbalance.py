@@ -8,15 +8,22 @@ from fewpoints.arrays import Floats, Integers, resampled_rows, scattered_rows, s
 from fewpoints.backends import KernelMatrix
 from fewpoints.devices import on_host
 
+_SHORT = 2**16  # rows; one strip of so few makes too few tasks for many threads
+
 
 def squared_norm(matrix: KernelMatrix, rows: Integers, weights: Floats) -> float:
     """w'Kw exactly, from the upper triangle."""
-    strips, totals = spans(len(rows), max(len(rows) // 32, 512)), []
-    for strip in matrix.workers.track(strips, len(strips), "Measuring the error"):
+
+    def from_strip(strip: slice) -> float:
         doubled = np.append(weights[strip], 2 * weights[strip.stop :])
         sums = matrix.sums(rows[None, strip], rows[None, strip.start :], doubled[None])
-        totals.append((sums[0] * weights[strip]).sum())
-    return math.fsum(totals)
+        return float((sums[0] * weights[strip]).sum())
+
+    workers, label = matrix.workers, "Measuring the error"
+    strips = spans(len(rows), max(len(rows) // 32, 512))
+    if workers.device is None and len(rows) <= _SHORT:
+        return math.fsum(workers.map(from_strip, strips, label))
+    return math.fsum(map(from_strip, workers.track(strips, len(strips), label)))
 
 
 def whitening(gram: Floats) -> Floats:
