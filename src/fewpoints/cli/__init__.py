@@ -9,7 +9,6 @@ from importlib import import_module
 import click
 
 from fewpoints.cli.first_run import easing_first_run
-from fewpoints.cli.options import Command
 from fewpoints.cli.parameters import as_command
 from fewpoints.files.outputs import printable
 from fewpoints.signals import tidy_ending
@@ -17,23 +16,29 @@ from fewpoints.version import __version__
 from fewpoints.workers import Workers
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
-_CLASSES = {"thin": "Thin", "estimate": "EstimateFromFiles", "split": "Split", "compare": "Compare"}
+_COMMANDS = {  # each one's module, its class there, and its line in the help
+    "thin": ("Thin", "Write the rows that best stand in for all the rows of some files."),
+    "estimate": ("EstimateFromFiles", "Estimate a model's outputs from its runs on those rows."),
+    "split": ("Split", "Split rows into parts that each resemble the whole."),
+    "compare": ("Compare", "Test whether two samples come from the same distribution."),
+}
 
 
 @cache
 def _command(name: str) -> click.Command:
-    return as_command(name, getattr(import_module(f"fewpoints.cli.{name}"), _CLASSES[name]))
+    return as_command(name, getattr(import_module(f"fewpoints.cli.{name}"), _COMMANDS[name][0]))
 
 
 class _Commands(click.Group):
     """Imports only the command that is asked for."""
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_CLASSES]
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in _COMMANDS.items()])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in _CLASSES:
-            ctx.fail(f"No such command {cmd_name!r}; choose from {', '.join(_CLASSES)}.")
+        if cmd_name not in _COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}; choose from {', '.join(_COMMANDS)}.")
         return _command(cmd_name)
 
 
@@ -50,8 +55,8 @@ def run(arguments: list[str] | None = None) -> int:
         command = _fewpoints.main(
             arguments, prog_name="fewpoints", standalone_mode=False, windows_expand_args=False
         )
-        if not isinstance(command, Command):
-            return command or 0
+        if isinstance(command, int):  # the status after --help or --version
+            return command
         with tidy_ending(), Workers(command.jobs) as workers:
             head_start = workers.count > 1
             with easing_first_run(command.quiet, head_start):
