@@ -88,12 +88,13 @@ class Clock:
         """With a native handler, since one in Python would wait for the GIL."""
         address, holds_gil = self.state.ctypes.data, ctypes.CFUNCTYPE(ctypes.c_int)
         holds_gil = holds_gil(("PyGILState_Check", ctypes.pythonapi))
-        as_pointer = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_ssize_t)
-        as_pointer = as_pointer(numba.cfunc("intp(intp)")(lambda number: number).address)
+        as_pointer = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_int64), ctypes.c_ssize_t)
+        unchanged = numba.cfunc("intp(intp)")(lambda number: number)  # Numba has no such cast
+        as_pointer = as_pointer(unchanged.address)
 
         @numba.cfunc("void(intc)")
         def sample(_):
-            state = numba.carray(as_pointer(address), 3, np.int64)
+            state = as_pointer(address)
             state[1] += state[0]
             state[2] += state[0] * holds_gil()
 

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fewpoints as fp
+from fewpoints.thinning.marginal import Marginal
 
 X = np.random.default_rng(0).normal(size=(400, 2))
 
@@ -104,3 +105,14 @@ def test_the_page_is_self_contained_and_users_text_stays_text():
     assert all(part in "".join(texts) for part in (label, "2020-07-"))
     drawing = base64.b64decode(tags["img"]["src"].removeprefix("data:image/svg+xml;base64,"))
     assert {name, label} <= set(ElementTree.fromstring(drawing).itertext())
+
+
+@pytest.mark.parametrize("offset", [0, -3, 1e9])
+def test_long_weighted_columns_are_sorted_exactly(offset):
+    rng = np.random.default_rng(0)
+    values, weights = offset + rng.standard_t(2, 300_000), rng.random(300_000)
+    values[:4], weights[4] = [np.nan, 0.0, -0.0, 1e-310], 0
+    whole, is_kept = Marginal.of(values, weights), ~np.isnan(values) & (weights > 0)
+    np.testing.assert_array_equal(whole.values, np.sort(values[is_kept]))
+    assert whole.mean == pytest.approx(np.average(values[is_kept], weights=weights[is_kept]), 1e-12)
+    assert whole.presence == pytest.approx(1 - weights[0] / weights.sum(), 1e-12)

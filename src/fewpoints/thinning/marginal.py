@@ -11,6 +11,7 @@ from fewpoints.arrays import Floats, Integers, Points
 # A third of the probes lie at the ends of a 95% interval, and the rest all along the distribution.
 _PROBED_LEVELS = np.array([*map(NormalDist().cdf, np.linspace(-2, 2, 32)), *[0.025, 0.975] * 8])
 MOST_CATEGORIES = 50
+_LONG = 2**18  # values, which no longer fit in the cache
 
 
 class Marginal:
@@ -35,11 +36,12 @@ class Marginal:
             count = int(np.searchsorted(values, np.nan))
             return cls(values[:count], None, count / len(values)) if count else None
         weights = weights / np.abs(weights).max()
-        kept = np.flatnonzero(~np.isnan(values) & (weights != 0))
-        kept, total = kept[np.argsort(values[kept])], weights[kept].sum()
-        return (
-            cls(values[kept], weights[kept] / total, total / weights.sum()) if total > 0 else None
-        )
+        whole, is_kept = weights.sum(), ~np.isnan(values) & (weights != 0)
+        if not is_kept.all():
+            values, weights = values[is_kept], weights[is_kept]
+        if (total := weights.sum()) <= 0:
+            return None
+        return cls(*_sorted_with(values, weights / total), total / whole)
 
     def quantiles(self, levels: Floats) -> Floats:
         """Each value stands at the middle of its share."""
@@ -91,6 +93,20 @@ class Marginal:
         second = np.average(np.square(scaled, out=scaled), weights=self.shares)
         fourth = np.average(np.square(scaled, out=scaled), weights=self.shares)
         return float(mean), max(float(second), 0), float(fourth)
+
+
+def _sorted_with(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Long columns are nearly sorted as keys that end in their places, which is far quicker."""
+    if len(values) > _LONG:
+        bits, low = values.view(np.int64), (1 << len(values).bit_length()) - 1
+        keys = np.where(bits < 0, ~bits ^ np.iinfo(np.int64).min, bits)  # ascend as the values do
+        keys &= ~low
+        keys |= np.arange(len(keys))
+        keys.sort()
+        pairs = np.column_stack([values, weights]).take(np.bitwise_and(keys, low, out=keys), axis=0)
+        values, weights = pairs.T
+    order = np.argsort(values, kind="stable" if len(values) > _LONG else None)
+    return values[order], weights[order]
 
 
 def category_shares(codes: Integers, weights: Floats | None, count: int) -> Floats:
