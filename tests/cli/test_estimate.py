@@ -255,15 +255,30 @@ def test_a_pattern_that_the_shell_expanded_is_explained(chosen, refusal):
 
 def test_files_keep_names_as_text_and_hold_the_warnings(chosen, command):
     runs = simulate(chosen)[["peak"]].set_axis(["=cmd()"], axis=1)
-    runs.assign(status=["failed"] * 2 + ["ok"] * (SIZE - 2)).to_csv("out.csv", index=False)
+    runs.assign(status=["slow"] * 2 + ["ok"] * (SIZE - 2)).to_csv("out.csv", index=False)
     for name in "found.csv", "found.json":
         printed = command("estimate", *USUAL, "--results", "out.csv", "-qo", name)
     rows, facts = pd.read_csv("found.csv"), json.loads(Path("found.json").read_text())
     assert (set(rows.output), facts["estimates"][0]["output"]) == ({"'=cmd()"}, "=cmd()")
     assert rows.high.tolist() == pytest.approx([row["high"] for row in facts["estimates"]])
     (warning,) = facts["warnings"]
-    assert "'failed' in 2 of the runs" in warning
+    assert "'slow' in 2 of the runs" in warning
     assert (f"Warning: {warning}" in printed.out, printed.err) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "well", "ill"),
+    [("status", "ok", "Failed"), ("status", "COMPLETED", "TIMEOUT"), ("exit_code", 0, 137)],
+)
+def test_a_run_whose_status_says_so_has_failed(name, well, ill, expected):
+    status = np.where(expected.peak.isna(), ill, well)
+    expected.fillna(0).assign(**{name: status}).to_csv("out.csv", index=False)
+    np.testing.assert_allclose(outputs_in("out.csv"), expected)
+
+
+def test_a_status_that_may_mean_either_is_refused(expected, refusal):
+    expected.fillna(0).assign(status=1 * expected.peak.notna()).to_csv("out.csv", index=False)
+    assert "'status' is '0' in 3 of" in refusal("estimate", *USUAL, "--results", "out.csv")
 
 
 def test_the_first_rows_are_enough(chosen, figures):
@@ -374,6 +389,16 @@ def test_options_that_contradict_the_record_are_refused(burnt, refusal, command)
     assert "Used --burn-in 15, as thin recorded" in command(*flags).err
     Path(".chosen.csv.fewpoints").write_text("{")
     assert "is damaged" in refusal(*flags)
+
+
+def test_added_rows_stand_in_for_the_same(burnt, command, figures):
+    flags = "thin", "draws.csv", "-n", 80, "--keep", "chosen.csv"
+    assert command(*flags).out == command(*flags, "--burn-in", 15).out
+    assert command(*flags).out != command(*flags, "--burn-in", 0).out
+    assert "Used --burn-in 15" in command(*flags, "-o", "more.csv").err
+    assert (
+        figures("draws.csv", "--chosen", "more.csv", "--results", "runs.csv").value.iloc[0] == burnt
+    )
 
 
 def test_the_record_of_overwritten_rows_is_not_used(burnt, command):

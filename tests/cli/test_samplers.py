@@ -10,6 +10,7 @@ import emcee
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import fewpoints as fp
 from fewpoints.cli.weighting import Weighing
@@ -238,6 +239,20 @@ def test_anesthetics_labels_are_passed_over(thin, refusal):
     assert_matches(thin("in.csv")[0], rows[:, 2:4], rows[:, 0])
     Path("in.csv").write_text(header.replace("logL", "other") + body)
     assert "drop_labels()" in refusal("thin", "in.csv")
+
+
+@pytest.mark.parametrize("shape", [(400, 8), (8, 400), (100, 32)])
+def test_burn_in_is_cut_along_the_axis_that_the_draws_follow(picks, shape):
+    """emcee's arrays are draw x walker. Many short chains have such a shape too."""
+    axis, length = (0, 400) if shape == (400, 8) else (1, shape[1])
+    noise = np.random.default_rng(0).normal(size=(*shape, 2))
+    np.save("in.npy", draws := lfilter([1], [1, -0.9], noise, axis=axis))
+    core = fp.thin(draws, 100, burn_in=0.5, rng=0)
+    for rows in core.indices, picks("in.npy", "-n", 100, "--burn-in", 0.5):
+        places = np.unravel_index(rows, shape)
+        assert places[axis].min() >= length / 2
+        assert places[1 - axis].min() < shape[1 - axis] / 4
+    assert core.report().input_worth < draws.size / 16
 
 
 def test_comments_of_any_length_and_in_any_place_are_passed_over(thin):

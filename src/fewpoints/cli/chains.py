@@ -42,6 +42,9 @@ def count_divergent(table: Table) -> int:
 
 def _members_of(run: Table) -> dict[str, Integers]:
     name = chain_column(run.names, run.roles)
+    if getattr(run.sources[0], "is_draw_first", False):
+        run.sources[0].notes.append("read the array as draw x walker x parameter")
+        name = "draw"
     if name is None or not (kinds := run.kinds([name])):
         return {"": np.arange(len(run))}
     return members_by_label(as_rows(as_sample(run.values(kinds), kinds)).column(name))

@@ -15,7 +15,7 @@ from fewpoints.cli.chains import count_divergent
 from fewpoints.cli.mismatch import signs_of_mismatch
 from fewpoints.cli.options import NameList, expanded, listed, names_option, path_option, split_names
 from fewpoints.cli.parameters import Option
-from fewpoints.cli.recording import as_flags, differences, recalled
+from fewpoints.cli.recording import differences, open_recorded, recalled, remarks_on
 from fewpoints.cli.sample import SCORES, SampleCommand
 from fewpoints.files.origins import added_columns, input_rows
 from fewpoints.files.outputs import STANDARD_STREAM, check_outputs, printable, write_together
@@ -108,17 +108,12 @@ class EstimateFromFiles(SampleCommand):
     @repeatable
     def run(self) -> None:
         self.check()
-        own = Record.beside(self.chosen)
-        group = self.group or (own.options.get("group") if own else None)
-        with replace(self, group=group).open_output(self.chosen) as chosen:
-            source_rows = chosen.numbers(added_columns(chosen)[1:2])[:, 0].tolist()
-            found = Record.find(self.chosen, source_rows)
+        with open_recorded(self, self.chosen) as (chosen, found):
             options = recalled(self, *found) if found and not self.trust_input else {}
             command = replace(self, **options)
             command.check()
             with command.open(self.files) as table:
-                if options:
-                    table.remarks.append(f"used {as_flags(options)}, as thin recorded")
+                table.remarks += remarks_on(options)
                 command._answer(table, chosen, found[0] if found else None)
 
     def _answer(self, table: Table, chosen: Table, record: Record | None) -> None:

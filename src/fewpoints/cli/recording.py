@@ -1,8 +1,9 @@
-"""How `thin` tells `estimate` what its rows stand in for."""
+"""How `thin` tells `estimate`, and a later `thin --keep`, what its rows stand in for."""
 
 import os
-from contextlib import suppress
-from dataclasses import fields
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fewpoints.arrays import Integers
 from fewpoints.cli.options import expanded, split_names
 from fewpoints.cli.sample import SCORES, SampleCommand
 from fewpoints.cli.weighting import Weighing
+from fewpoints.files.origins import added_columns
 from fewpoints.files.reading import Options, is_pipe
 from fewpoints.files.records import Record, digests_of
 from fewpoints.files.table import Table
@@ -41,6 +43,18 @@ def record_of(
     left_out = np.array([source.rows_left_out for source in table.sources])
     source_rows = np.unique(rows - starts[places] + left_out[places] + 1).tolist()
     return Record(options, _facts(command, table, weighing), digests_of(command.files), source_rows)
+
+
+@contextmanager
+def open_recorded(
+    command: SampleCommand, path: Path
+) -> Iterator[tuple[Table, tuple[Record, Path] | None]]:
+    """An earlier output, and its record with the folder that it lies in."""
+    own = Record.beside(path)
+    group = command.group or (own.options.get("group") if own else None)
+    with replace(command, group=group).open_output(path) as chosen:
+        source_rows = chosen.numbers(added_columns(chosen)[1:2])[:, 0].tolist()
+        yield chosen, Record.find(path, source_rows)
 
 
 def recalled(command: SampleCommand, record: Record, folder: Path) -> dict[str, Any]:
@@ -80,7 +94,7 @@ def differences(
     return found
 
 
-def as_flags(options: dict[str, Any]) -> str:
+def remarks_on(options: dict[str, Any]) -> list[str]:
     def spelled(name: str, value: Any) -> str:
         if isinstance(value, bool):
             return _flag(name if value else f"no_{name}")
@@ -88,7 +102,8 @@ def as_flags(options: dict[str, Any]) -> str:
             return " ".join(spelled(name, item) for item in value)
         return f"{_flag(name)} {value:.15g}" if name == "burn_in" else f"{_flag(name)} {value}"
 
-    return " ".join(spelled(name, value) for name, value in options.items())
+    flags = " ".join(spelled(name, value) for name, value in options.items())
+    return [f"used {flags}, as thin recorded"] if options else []
 
 
 def _facts(command: SampleCommand, table: Table, weighing: Weighing) -> dict[str, Any]:

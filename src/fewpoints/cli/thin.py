@@ -4,10 +4,11 @@ import sys
 from dataclasses import replace
 from typing import Any
 
+from fewpoints.arrays import Integers
 from fewpoints.cli import streaming
 from fewpoints.cli.chains import count_divergent
 from fewpoints.cli.options import listed, split_names
-from fewpoints.cli.recording import record_of
+from fewpoints.cli.recording import open_recorded, recalled, record_of, remarks_on
 from fewpoints.cli.thin_options import IN_MEMORY, ThinOptions
 from fewpoints.cli.weighting import Weighing
 from fewpoints.coreset import Coreset
@@ -30,12 +31,24 @@ class Thin(ThinOptions):
 
     def run(self) -> None:
         self.check()
+        if not self.keep:
+            self._write(None, [])
+            return
+        with open_recorded(self, self.keep) as (earlier, found):
+            options = recalled(self, *found) if found else {}
+            command = replace(self, **options)
+            command.check()
+            command._write(earlier, remarks_on(options))
+
+    def _write(self, earlier: Table | None, remarks: list[str]) -> None:
         with self.open(self.files) as table:
+            table.remarks += remarks
             weighing = self.weighing(table)
             kinds = self.kinds(table, weighing, self.target or ())
             targets = self._target_kinds(table)
             check_format(self.extension, table, kinds | targets)
-            core = self._thin(table, weighing, kinds, targets)
+            keep = None if earlier is None else input_rows(earlier, table)
+            core = self._thin(table, weighing, kinds, targets, keep)
             used = [*kinds] if self.diagnostics else [*core.columns, *targets]
             chosen = ChosenRows(table, core.indices[core.order], core.weights[core.order])
             contents = {self.output: chosen.encoded(self.extension, used)}
@@ -74,12 +87,14 @@ class Thin(ThinOptions):
         chains = replace(chains, n_divergent=count_divergent(table))
         return core.noting(self.seed, source, chains, weighing.notes)
 
-    def _thin(self, table: Table, weighing: Weighing, kinds: Kinds, targets: Kinds) -> Coreset:
+    def _thin(
+        self, table: Table, weighing: Weighing, kinds: Kinds, targets: Kinds, keep: Integers | None
+    ) -> Coreset:
         settings = replace(self.settings, selection=self.selection(table, kinds), burn_in=0)
         needs = self.given(*IN_MEMORY)
         is_large = self.stream is None and streaming.is_needed(table, kinds, needs)
         if not (self.scheduler or self.stream or is_large):
-            core = self._in_memory(table, weighing, kinds, targets, settings)
+            core = self._in_memory(table, weighing, kinds, targets, settings, keep)
             return self._with_origin(core, table, weighing, in_memory=True)
         if needs:
             raise ValueError(
@@ -94,7 +109,13 @@ class Thin(ThinOptions):
         return self._with_origin(core, table, weighing, in_memory=is_whole)
 
     def _in_memory(
-        self, table: Table, weighing: Weighing, kinds: Kinds, targets: Kinds, settings: Settings
+        self,
+        table: Table,
+        weighing: Weighing,
+        kinds: Kinds,
+        targets: Kinds,
+        settings: Settings,
+        keep: Integers | None,
     ) -> Coreset:
         if self.method != "auto" and weighing.read(table) is not None:
             raise ValueError(
@@ -102,10 +123,9 @@ class Thin(ThinOptions):
                 "some; leave --method out."
             )
         inputs, selection = self.read(table, weighing, kinds, targets)
-        if self.keep:
-            with self.open_output(self.keep) as earlier:
-                inputs = replace(inputs, keep=input_rows(earlier, table))
-            table.remarks.append(f"the first {len(inputs.keep):,} rows are those of {self.keep}")
+        if keep is not None:
+            inputs = replace(inputs, keep=keep)
+            table.remarks.append(f"the first {len(keep):,} rows are those of {self.keep}")
         return thin_in_memory(inputs, replace(settings, selection=selection), self.seed)
 
     def _target_kinds(self, table: Table) -> Kinds:

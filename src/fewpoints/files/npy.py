@@ -18,6 +18,7 @@ from fewpoints.files.faults import faulty_cell
 from fewpoints.files.source import Kinds, rows_per_batch
 from fewpoints.names import positional_names
 from fewpoints.samples.buffers import arrow_numbers
+from fewpoints.samples.walkers import lies_draw_first
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,11 @@ class ArraySource:
 
     def __len__(self) -> int:
         return self.expected_rows
+
+    @property
+    def is_draw_first(self) -> bool:
+        """Then the column `draw` tells the walkers apart."""
+        return self.is_chain and lies_draw_first(self._file.shape, self._rows)
 
     def cells(self, names: Collection[str]) -> Iterator[pa.Table]:
         yield numbers_named(names)

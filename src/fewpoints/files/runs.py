@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers
+from fewpoints.arrays import Floats, Integers, Points
 from fewpoints.files.results import Results, TextColumns
 from fewpoints.names import is_bookkeeping
 from fewpoints.samples.conventions import roles_in
@@ -19,7 +19,11 @@ _UNNAMED = re.compile(r"column_\d+")
 _RUN_NUMBER = re.compile(
     r"(?i)|unnamed: 0|\.\.\.1|i?(run|job|task|array|sim|row|index)[_. ]?(id|no|num|number|index)?"
 )
-_STATUS = re.compile(r"(?i)(run[_. ]?)?status|(exit|return)[_. ]?(code|status)|ierr")
+_EXIT_CODE = re.compile(r"(?i)(exit|return)[_. ]?(code|status)|ierr")  # which is 0 if all is well
+_STATUS = re.compile(rf"{_EXIT_CODE.pattern}|(run[_. ]?)?status")
+_FAILED = re.compile(
+    r"(?i)\s*(node_)?(fail|err|crash|abort|kill|cancel|timed?[-_ ]?out|out.of.memory)"
+)
 _SEED = re.compile(r"(?i)((rng|random)[_. ]?)?seed")
 # How far printing may move a parameter: as a share of its size, and of its spread among the rows.
 _ROUNDING, _BLUR = 1e-3, 0.03
@@ -38,10 +42,11 @@ class Runs:
     def outputs(self) -> dict[str, Floats]:
         """A value for each chosen row, with NaN where its run failed or has not finished."""
         self._check_carried()
-        outputs = {}
+        outputs, has_failed = {}, self._failures()
         for name in self.asked or filter(self._is_output, self.results.texts):
             outputs[name] = np.full(len(self.chosen), np.nan)
             outputs[name][self._places] = self.results.output(name)
+            outputs[name][self._places[has_failed]] = np.nan
         if not outputs:
             raise ValueError(
                 f"Found no output in {self.results.label}: each column is blank, text, a run's "
@@ -62,17 +67,32 @@ class Runs:
 
     @property
     def warnings(self) -> list[str]:
-        """A run that failed may have written numbers all the same."""
+        """A run that failed may have written numbers all the same. Codes differ in meaning."""
         counts = np.isfinite(np.array(list(self.outputs.values()))[:, self._places]).any(axis=0)
         for name in filter(_STATUS.fullmatch, self.results.texts):
             words, uses = np.unique(np.array(self.results.texts[name])[counts], return_counts=True)
-            if len(words) > 1 and name not in self.outputs:
-                return [
+            if len(words) > 1 and name not in self.outputs and not self._is_carried(name):
+                doubt = (
                     f"Column {name!r} is {str(words[uses.argmin()])[:40]!r} in {uses.min():,} of "
-                    "the runs whose outputs were used. If those failed, make their outputs blank "
-                    "or NA."
-                ]
+                    "the runs that have outputs. If those failed, make their outputs blank or NA."
+                )
+                if self._numbers[name] is None or _EXIT_CODE.fullmatch(name):
+                    return [doubt]
+                raise ValueError(f"{doubt} If not, rename that column.")
         return []
+
+    def _failures(self) -> Points:
+        """For each row of the results, whether its status says that the run failed."""
+        has_failed = np.zeros(len(self.results), bool)
+        for name in filter(_STATUS.fullmatch, self.results.texts):
+            if name in self.asked or self._is_carried(name):
+                continue
+            codes = self._numbers[name]
+            if codes is None:
+                has_failed |= [bool(_FAILED.match(word)) for word in self.results.texts[name]]
+            elif _EXIT_CODE.fullmatch(name):
+                has_failed |= np.nan_to_num(codes) != 0
+        return has_failed
 
     @cached_property
     def _places(self) -> Integers:

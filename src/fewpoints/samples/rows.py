@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points
+from fewpoints.arrays import Floats, Integers, Points, take_rows
 from fewpoints.devices import is_tensor, namespace, on_host
 from fewpoints.samples.checks import as_points
 from fewpoints.samples.columns import Column, Numbers
 from fewpoints.samples.conventions import Roles, roles_in
 from fewpoints.samples.tensors import tensor_points, tensor_rows
+from fewpoints.samples.walkers import lies_draw_first
 
 
 class Rows:
@@ -116,6 +117,15 @@ class ArrayRows(Rows):
 
     def chain_labels(self) -> Sequence[str]:
         return [*map(str, range(len(self.native)))] if self.has_chains else ()
+
+    @cached_property
+    def members(self) -> dict[str, Integers] | None:  # type: ignore[override]
+        """Walkers, if the array is draw x walker x parameter."""
+        first = len(self.chain_labels()) or 1
+        shape = first, len(self) // first, len(self.names)
+        if not lies_draw_first(shape, partial(take_rows, self._points)):
+            return None
+        return {str(walker): np.arange(walker, len(self), shape[1]) for walker in range(shape[1])}
 
     def matrix(self, names: Sequence[str]) -> Points:
         if list(names) == self.names:
