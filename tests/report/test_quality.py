@@ -24,13 +24,13 @@ def test_a_small_sample_is_measured_exactly():
 
 
 @pytest.mark.parametrize(("d", "size"), [(2, 100), (20, 100), (2, 6000), (20, 6000), (5, 25_000)])
-def test_estimates_are_labelled_and_err_a_little_high(monkeypatch, d, size):
+def test_estimates_are_labelled_and_close(monkeypatch, d, size):
     monkeypatch.setattr(reference, "_MOST_EXACT_ROWS", 2**15)
     x = np.random.default_rng(d).normal(size=(50_000, d))
     core = fp.thin(x, size, kernel="gaussian", rng=0)
     report = core.report()
     assert "estimated" in str(report)
-    assert 0.95 < report.mmd / fp.mmd(x, core.points, core.kernel) < (1.05 if size == 100 else 1.3)
+    assert 0.95 < report.mmd / fp.mmd(x, core.points, core.kernel) < 1.05
 
 
 def test_the_estimate_is_not_flattered_by_the_pool(monkeypatch):

@@ -38,6 +38,13 @@ def test_only_the_sample_as_it_was_is_used(kind, change):
         )
 
 
+def test_a_frame_that_is_changed_in_place_is_extended_as_it_was():
+    core = fp.thin(frame := pd.DataFrame(DRAWS, columns=[*"abc"], copy=True), 20, rng=0)
+    frame["a"] = 0.0
+    more = core.extend(5)
+    assert np.array_equal(more.points, DRAWS[more.indices])
+
+
 def test_sparse_columns_are_saved_dense(tmp_path):
     frame = pd.DataFrame(
         {"x": DRAWS[:, 0], "s": pd.arrays.SparseArray(DRAWS[:, 1].clip(0), fill_value=0)}

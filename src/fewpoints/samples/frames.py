@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from fewpoints.arrays import Integers
 from fewpoints.samples.checks import check_distinct
@@ -19,7 +20,11 @@ class FrameRows(Rows):
 
     def __init__(self, native: Any, label: str) -> None:
         self.native, self.label = native, label
-        wrapped = nw.from_native(native, allow_series=True)
+        # A shallow copy keeps these rows where they are, if the user's are sorted in place.
+        is_pandas = is_pandas_dataframe(native) or is_pandas_series(native)
+        wrapped = nw.from_native(
+            native.copy(deep=False) if is_pandas else native, allow_series=True
+        )
         if isinstance(wrapped, nw.LazyFrame):
             raise TypeError(f"{label} is a lazy frame; collect it first.")
         self._is_series = isinstance(wrapped, nw.Series)

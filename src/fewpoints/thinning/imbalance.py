@@ -9,6 +9,7 @@ from fewpoints.backends import KernelMatrix
 from fewpoints.devices import on_host
 
 _SHORT = 2**16  # rows; one strip of so few makes too few tasks for many threads
+_TURNS, _PRECISION = 16, 0.03  # the latter is the square's standard error, and twice the root's
 
 
 def squared_norm(matrix: KernelMatrix, rows: Integers, weights: Floats) -> float:
@@ -45,8 +46,8 @@ class NormEstimator:
     def __call__(self, weights: Floats, detail: int, *, unbiased: bool = False) -> float:
         """The estimate for one weight on each row, with `detail` landmarks and rows in a cell.
 
-        In many columns much is missed between the cells. For twice the time, an `unbiased`
-        estimate measures that at `detail` rows of each sign.
+        In many columns much is missed between the cells. An `unbiased` estimate measures that at
+        more and more rows, until it is precise. It needs weights of both signs.
         """
         matrix, order = self.matrix, self._order
         cells = np.resize(order, (-(-len(order) // detail), detail))
@@ -58,14 +59,21 @@ class NormEstimator:
         projected = sums @ (whiten := whitening(matrix.block(landmarks, landmarks)))
         others = projected.sum(axis=0) - projected  # for each cell
         square = (within * by_cell).sum() + (projected * others).sum()
-        for sign in (1, -1) if unbiased else ():
-            if not (side := (sign * weights[order]).clip(0)).any():
-                continue
-            rows = order[places := resampled_rows(side, detail)]
+        if not unbiased:
+            return float(square)
+
+        def missed(side: Floats, turn: int) -> Floats:
+            rows = order[places := resampled_rows(side, _TURNS * detail)[turn::_TURNS]]
             exact = matrix.sums(rows[None], np.arange(len(weights))[None], weights[None])[0]
             between = (matrix.block(rows, landmarks) @ whiten * others[places // detail]).sum(1)
-            square += sign * side.sum() * (exact - within.ravel()[places] - between).mean()
-        return float(square)
+            return np.asarray(side.sum() * (exact - within.ravel()[places] - between))
+
+        plus, minus, found = weights[order].clip(0), (-weights[order]).clip(0), np.empty(0)
+        for turn in range(_TURNS):
+            found = np.append(found, missed(plus, turn) - missed(minus, turn))
+            if found.std() / math.sqrt(len(found)) < _PRECISION * (square + found.mean()):
+                break
+        return float(square + found.mean())
 
 
 def merged(rows: Integers, others: Integers) -> tuple[Integers, Integers]:

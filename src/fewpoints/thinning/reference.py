@@ -21,7 +21,7 @@ Choice: TypeAlias = tuple[Integers, Floats]  # rows and their weights
 _MOST_EXACT_ROWS, _MOST_ROWS_TO_SUM = 2**16, 2**15  # for a double sum: of a sample, of a summary
 _FLOAT32_FLOOR = 5e-7  # of the kernel's height; a squared error below it would show the rounding
 _ROWS_FOR_RANDOM_ERROR = 4096
-_COARSE, _FINE = 32, 768  # the detail of estimates
+_COARSE, _FINE = 32, 512  # the detail of estimates
 
 
 def side_by_side(first: Choice, second: Choice) -> tuple[Integers, Floats, Floats]:
@@ -110,7 +110,7 @@ class Reference:
         estimator = self._estimator if is_own else NormEstimator(self._matrix(rows, True))
         if coarse_above < math.inf and (coarse := estimator(imbalance, _COARSE)) > coarse_above:
             return coarse
-        return max(estimator(imbalance, _FINE), 0)
+        return max(estimator(imbalance, _FINE, unbiased=True), 0)
 
     @cached_property
     def _estimator(self) -> NormEstimator:
