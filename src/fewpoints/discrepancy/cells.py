@@ -86,7 +86,7 @@ class Cells:
         spread = np.sqrt(np.square(scores) @ self.shares)[:, None]
         return scores / np.where(spread > 1e-9, spread, np.inf)
 
-    def scored(self, rows: Integers | slice) -> NDArray[np.float32]:
+    def scored(self, rows: Integers | slice) -> Points:
         """The scores of these rows, along a new first axis."""
         return self.scores.astype(np.float32).take(self.codes[rows], axis=1, mode="clip")
 

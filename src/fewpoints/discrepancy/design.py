@@ -99,7 +99,8 @@ def rows_in_turn(x: Rows, y: Rows) -> Integers:
     """The rows of x and then of y, one chain after another."""
     in_turn = np.arange(len(x) + len(y))
     for own, rows in zip(np.split(in_turn, [len(x)]), (x, y), strict=True):
-        own[:] = own[Chains.of(rows).in_turn()]
+        if not isinstance(order := Chains.of(rows).in_turn(), slice):
+            own[:] = own[order]
     return in_turn
 
 

@@ -109,7 +109,7 @@ def _sorted_with(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return values[order], weights[order]
 
 
-def category_shares(codes: Integers, weights: Floats | None, count: int) -> Floats:
+def category_shares(codes: Points, weights: Floats | None, count: int) -> Floats:
     totals = np.bincount(codes, weights, count).astype(np.float64)
     return totals / totals.sum()
 
