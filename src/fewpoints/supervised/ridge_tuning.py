@@ -14,6 +14,7 @@ from fewpoints.supervised.validation import descend, folds, squared_error
 from fewpoints.workers import Workers
 
 _POOL_PER_CENTRE, _LEAST_POOL = 16, 4096
+_CENTRES_EFFORT = 0.3  # they are then fitted to every row, which more effort does not improve on
 _LEAST_TUNING_ROWS = 2**15
 _ALPHA_FACTOR, _ALPHA_STEPS, _FIRST_ALPHA_STEP = 4.0, range(-16, 14), -1
 
@@ -115,4 +116,4 @@ def centres_and_pool(
     own, theirs = rows.find(halved)
     pool = rows.take(own, halved.row_weights[theirs])  # with all its targets again
     candidates = halved if rows.classes is None else pool  # so that every class has a centre
-    return candidates.thinned(size, kernel, "ridge", workers, rng).x, pool
+    return candidates.thinned(size, kernel, "ridge", workers, rng, _CENTRES_EFFORT).x, pool

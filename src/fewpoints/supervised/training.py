@@ -128,11 +128,17 @@ class Training:
         return replace(self, weights=self.row_weights * (total / self.total))
 
     def thinned(
-        self, size: int, kernel: Kernel, loss: Loss, workers: Workers, rng: np.random.Generator
+        self,
+        size: int,
+        kernel: Kernel,
+        loss: Loss,
+        workers: Workers,
+        rng: np.random.Generator,
+        effort: float = 1.0,
     ) -> Self:
         if size >= len(self):
             return self
-        problem = self._problem(kernel, loss)
+        problem = self._problem(kernel, loss, effort)
         size = max(size, len(problem.strata or ()))
         if len(problem.strata or ()) > _MOST_TARGETS:
             rows, shares = thin_many_classes(problem, size, workers, rng)
@@ -141,11 +147,11 @@ class Training:
         rows, places = np.unique(rows, return_inverse=True)
         return self.take(rows, weights_on(places, len(rows), shares * self.total))
 
-    def _problem(self, kernel: Kernel, loss: Loss) -> Problem:
+    def _problem(self, kernel: Kernel, loss: Loss, effort: float = 1.0) -> Problem:
         y = self.y if self.classes is None else self.classes[:, None]
         weights = self.weights if self.weights is not None and np.ptp(self.weights) else None
         labelled = Labelled.join(self.x, y, self.classes is not None, weights)
-        return labelled.problem(kernel, Settings(loss=loss))
+        return labelled.problem(kernel, Settings(loss=loss, effort=effort))
 
     def halved(self, most: int, kernel: Kernel, workers: Workers, rng: np.random.Generator) -> Self:
         """An unbiased summary of the ridge loss, with at most `most` rows and no swaps."""

@@ -42,9 +42,8 @@ class Spread:
             errors = errors / np.interp(own, *by_prediction[-1])
             by_remoteness.append(_binned(remoteness, errors, weights))
             errors = errors / np.interp(remoteness, *by_remoteness[-1])
-            reach = np.quantile(errors, level, weights=weights, method="inverted_cdf")
-            by_remoteness[-1][1] *= reach / _NORMAL_REACH
-        horizon = float(np.quantile(remoteness, 0.99)) or 1.0
+            by_remoteness[-1][1] *= _quantile(errors, weights, level) / _NORMAL_REACH
+        horizon = _quantile(remoteness, np.ones(len(y)), 0.99) or 1.0
         curves = np.array(by_prediction), np.array(by_remoteness)
         return cls(landmarks, unit, horizon, *curves, math.sqrt(2) * y.std(axis=0))
 
@@ -92,15 +91,23 @@ def _remoteness(x: Points, landmarks: Floats, unit: Floats) -> Floats:
     out = np.empty(len(x))
     for span in spans(len(x), _VALUES_AT_ONCE // len(marks)):
         rows = ((x[span] - landmarks[0]) / unit).clip(-1e50, 1e50)
-        squares = np.square(marks).sum(axis=1) - 2 * rows @ marks.T
+        squares = rows @ (-2 * marks.T)
+        squares += np.square(marks).sum(axis=1)
         squares.partition(rank, axis=1)
-        out[span] = squares[:, rank] + np.square(rows).sum(axis=1)
+        out[span] = squares[:, rank] + np.einsum("ij,ij->i", rows, rows)
     return np.sqrt(out.clip(0))
 
 
 def _binned(places: Floats, errors: Floats, weights: Floats) -> Floats:
     """The middles of bins with equally many rows, and their mean errors."""
     count = min(max(len(places) // _ROWS_PER_BIN, 1), _MOST_BINS)
-    bins = np.array_split(np.argsort(places, kind="stable"), count)
-    middles = [places[rows[len(rows) // 2]] for rows in bins]
-    return np.array([middles, [np.average(errors[rows], weights=weights[rows]) for rows in bins]])
+    order, edges = np.argsort(places, kind="stable"), np.arange(count + 1) * len(places) // count
+    sums, totals = (np.add.reduceat(a[order], edges[:-1]) for a in (errors * weights, weights))
+    return np.array([places[order[(edges[:-1] + edges[1:]) // 2]], sums / totals])
+
+
+def _quantile(values: Floats, weights: Floats, level: float) -> float:
+    """The least value that so large a share of the weight does not exceed."""
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(cumulative, level * cumulative[-1])]])

@@ -55,12 +55,12 @@ def split(
 ) -> Integers:
     """KT-SPLIT: places in each block for 2^levels candidates, as blocks x candidates x size."""
     n_blocks, size = len(blocks), blocks.shape[1] >> levels
-    places = np.broadcast_to(np.arange(size << levels), (n_blocks, size << levels))
+    block = np.arange(n_blocks)[:, None]
+    places = np.arange(size << levels)[None].repeat(n_blocks, axis=0)
     for level in range(levels):
-        shape = (n_blocks << level, -1, 2)
-        pairs = np.take_along_axis(blocks, places, axis=1).reshape(shape)
+        pairs = blocks[block, places].reshape(n_blocks << level, -1, 2)
         swapped = balance(matrix, pairs, np.ones(pairs.shape[:2]), delta / levels, rng) > 0
-        first, second = np.moveaxis(places.reshape(shape), 2, 0)
-        halves = np.where(swapped, second, first), np.where(swapped, first, second)
-        places = np.hstack(halves).reshape(n_blocks, -1)
+        both = places.reshape(pairs.shape)
+        halves = np.where(swapped[..., None], both[..., ::-1], both)
+        places = halves.swapaxes(1, 2).reshape(n_blocks, -1)
     return places.reshape(n_blocks, 1 << levels, size)

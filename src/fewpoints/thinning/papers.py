@@ -108,5 +108,5 @@ def compress(
 def _symmetrised(blocks: Integers, halves: Integers, rng: np.random.Generator) -> Integers:
     """Each block's half or the rest of it, by a fair coin, so that errors have mean zero."""
     chosen = np.zeros(blocks.shape, bool)
-    np.put_along_axis(chosen, halves, True, axis=1)
+    chosen[np.arange(len(blocks))[:, None], halves] = True
     return blocks[chosen ^ (rng.random((len(blocks), 1)) < 0.5)]
