@@ -69,13 +69,13 @@ def shuffled(
         for rows in (range(n_x), range(n_x, total))
     )
     in_x = _relabellings(len(x) // length, len(y) // length, rng)
-    groups, weights = [np.append(x, y).reshape(-1, length)], [np.where(in_x, 1 / n_x, -1 / n_y)]
-    for rest, weight in [(rest_of_x, 1 / n_x), (rest_of_y, -1 / n_y)]:
+    groups = [np.append(x, y).reshape(-1, length)]
+    weights = np.where(in_x, length / n_x, -length / n_y)
+    for rest, count in [(rest_of_x, n_x), (rest_of_y, -n_y)]:
         if len(rest):
             groups.append(rest[None])
-            weights.append(np.full((len(in_x), 1), weight))
-    by_bin = [w * group.shape[1] for w, group in zip(weights, groups, strict=True)]
-    return Bins(groups, np.hstack(by_bin), total)
+            weights = np.hstack([weights, np.full((len(in_x), 1), len(rest) / count)])
+    return Bins(groups, weights, total)
 
 
 def permuted(rows: range, workers: Workers, rng: np.random.Generator) -> Integers:
@@ -136,7 +136,7 @@ def _relabellings(from_x: int, from_y: int, rng: np.random.Generator) -> Points:
         return in_x
     keys = rng.random((_PERMUTATIONS + 1, count))
     keys[0] = np.arange(count)
-    return keys < np.sort(keys)[:, from_x, None]
+    return keys < np.partition(keys, from_x)[:, from_x, None]
 
 
 def _swaps(count: int, rng: np.random.Generator) -> Points:
@@ -187,10 +187,11 @@ def squared_mmds(
         for own, group in zip(places, bins.groups, strict=True)
     ]
     sums = np.array([_bin_sums(kernel, pooled, compressed, workers) for kernel in kernels])
-    by_row = bins.weights / bins.lengths
-    squares = (by_row @ sums * by_row).sum(axis=2)
-    # Rounding must not break ties.
-    grain = 1e-11 * (np.abs(by_row[0]) @ np.abs(sums) @ np.abs(by_row[0]))[:, None] + 1e-300
+    means, sizes = sums / np.outer(bins.lengths, bins.lengths), np.abs(bins.weights[0])
+    squares = np.einsum("kij,ij->ki", bins.weights @ means, bins.weights)
+    grain = (
+        1e-11 * (sizes @ np.abs(means) @ sizes)[:, None] + 1e-300
+    )  # rounding must not break ties
     return np.where(np.abs(squares - squares[:, :1]) <= grain, squares[:, :1], squares)
 
 
@@ -244,4 +245,4 @@ def _bin_sums(
             for sums, (kept, counts) in zip(by_group, compressed, strict=True)
         ]
     )
-    return np.triu(upper) + np.triu(upper, 1).T
+    return np.where(np.tri(len(upper), dtype=bool), upper.T, upper)

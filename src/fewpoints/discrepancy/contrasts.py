@@ -40,7 +40,7 @@ class Contrasts:
 
     @cached_property
     def _weights(self) -> Points:
-        return np.ascontiguousarray(self.bins.weights.T, np.float32)
+        return self.bins.weights.astype(np.float32).T
 
     def of_column(self, place: int, column: Cells) -> Contrast:
         marks, kinds = _marks(column)

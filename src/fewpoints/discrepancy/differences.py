@@ -1,5 +1,6 @@
 """How a column, or a pair of columns, differs between two samples: in words, and to be drawn."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -116,17 +117,18 @@ def _cells_in_words(column: Cells, first: int, last: int) -> str:
         return "blank"
     used = first + np.flatnonzero(column.shares[first : last + 1])
     first, last = (used[0], used[-1]) if len(used) else (first, last)
-    low, high = np.hstack([-np.inf, column.edges, np.inf])[[first, last + 1]]
+    edges = column.edges.tolist()
+    low, high = [-math.inf, *edges][first], [*edges, math.inf][last]
     # An edge just below a repeated value is spoken of by that value.
-    after_low, after_high = np.nextafter([low, high], np.inf)
-    from_atom, to_atom = after_low in column.edges, after_high in column.edges
+    after_low, after_high = math.nextafter(low, math.inf), math.nextafter(high, math.inf)
+    from_atom, to_atom = after_low in edges, after_high in edges
     ends = [after_low if from_atom else low, after_high if to_atom else high]
-    texts = _spelled(column, *filter(np.isfinite, ends))
+    texts = _spelled(column, *filter(math.isfinite, ends))
     if after_low == high:
         return texts[0]
-    if low == -np.inf:
+    if low == -math.inf:
         return f"{'below' if to_atom else 'up to'} {texts[0]}" if texts else "any value"
-    if high == np.inf:
+    if high == math.inf:
         return f"{'from' if from_atom else 'over'} {texts[0]}"
     return f"{texts[0]} to {'under ' * to_atom}{texts[1]}"
 

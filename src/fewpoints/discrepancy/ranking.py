@@ -22,10 +22,11 @@ def combined(statistics: list[Floats], chances: list[float]) -> Floats:
 
 def _surprise(statistics: Floats) -> Floats:
     """-log p for each relabelling. An exponential tail tells the very largest from the large."""
-    ascending = np.sort(statistics)
+    order = np.argsort(statistics)
+    ascending, surprise = statistics[order], np.empty(len(order))
     slack = _TIE * (ascending[-1] - ascending[0])
-    as_large = len(statistics) - np.searchsorted(ascending, statistics - slack)
-    surprise = -np.log(as_large / len(statistics))
+    as_large = len(statistics) - np.searchsorted(ascending, ascending - slack)
+    surprise[order] = -np.log(as_large / len(statistics))
     excess = statistics - ascending[int((1 - _TAIL) * (len(statistics) - 1))]
     if (in_tail := excess > slack).any():
         surprise[in_tail] = excess[in_tail] / excess[in_tail].mean() - math.log(in_tail.mean())

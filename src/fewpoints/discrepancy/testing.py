@@ -81,7 +81,7 @@ def two_sample_test(
 
     with Workers(n_jobs, progress=None) as workers:
         if_long = workers if len(in_turn) > _ROWS_FOR_THREADS else workers.alone()
-        cells = _cells(pair, probe, workers)
+        cells = _cells(pair, probe, if_long)
         design = Design.of(samples, in_turn, cells, autocorrelated, effort, if_long, rng)
         bins, own_effort = design.bins, effort
         if kernel is None:
