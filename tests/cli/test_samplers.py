@@ -235,7 +235,7 @@ def test_anesthetics_labels_are_passed_over(thin, refusal):
     rows = np.loadtxt(CASES / "nested_fit_points.txt")
     body = pd.DataFrame(rows[:, [0, 2, 3, 1]]).to_csv(header=False)
     header = ",,rate,shift,logL\nlabels,,$r$,$\\delta$,$\\ln L$\n,weights,,,\n"
-    Path("in.csv").write_text(header + body)
+    Path("in.csv").write_text(header.lower() + body)
     assert_matches(thin("in.csv")[0], rows[:, 2:4], rows[:, 0])
     Path("in.csv").write_text(header.replace("logL", "other") + body)
     assert "drop_labels()" in refusal("thin", "in.csv")

@@ -75,7 +75,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
     titles = titles if hints.skip is None else 0
     start, (first, *body) = content[titles], rows[titles:]
 
-    if len(body) > 2 and [first[0], body[0][0], *body[1][:2]] == ["", "labels", "", "weights"]:
+    if len(body) > 2 and [*first[:2], *map(str.lower, body[1][:2])] == ["", "", "", "weights"]:
         return TextLayout(_anesthetic_names(first), content[titles + 2] + 1, delimiter)
     if _is_header(first, body) if hints.header is None else hints.header:
         names = tidy_names(_pad_header(first, body))
@@ -111,7 +111,7 @@ def find_layout(lines: Sequence[str], hints: Hints) -> TextLayout:
 
 def _anesthetic_names(header: Row) -> list[str]:
     """Its frames have a row of TeX labels, and below that the name of their column of weights."""
-    if "logL" not in header:
+    if "logl" not in map(str.lower, header):
         raise ValueError(
             "this is anesthetic's layout, with TeX labels and no logL. Save the frame after "
             "drop_labels(), and give --sample-weight weights."
