@@ -20,9 +20,9 @@ from fewpoints.workers import Workers
 
 _TYPICAL_ROWS = 2048
 _POOL_PER_ROW, _LEAST_CANDIDATES = 4, 3072  # with fewer, the error of the quantiles rises
-# The tie to the sample, against the Stein kernel's own height. In many dimensions the new weights
-# leave some bias, so it is looser there.
-_ANCHOR, _LEAST_ANCHOR, _FEW = 0.07, 0.014, 7
+# The tie to the sample, against the Stein kernel's own height. It is looser for a short sample,
+# whose quantiles are less sure, and in many dimensions, where the new weights leave some bias.
+_ANCHOR, _SHORT_ANCHOR, _FEW, _LEAST_SHARE = 0.07, 0.05, 7, 0.2
 _TIES_PER_DOUBLING = 4  # each multiplier is compiled anew, so samples share a few
 
 
@@ -39,7 +39,8 @@ def debias(
     typical = take_rows(joined, tilt.rows[resampled_rows(tilt.factors, _TYPICAL_ROWS)])
     stein, d = Stein.fitted_on(settings.kernel, typical), joined.shape[1] // 2
     anchor = Balanced().fitted(Scales(typical[:, :d])).on(slice(0, d))
-    tie = max(_ANCHOR * min(_FEW / d, 1), _LEAST_ANCHOR) * stein.height(typical)
+    tie = _ANCHOR if len(joined) > tilt.n_drawn else _SHORT_ANCHOR
+    tie *= max(min(_FEW / d, 1), _LEAST_SHARE) * stein.height(typical)
     tie = 2 ** (round(_TIES_PER_DOUBLING * math.log2(tie)) / _TIES_PER_DOUBLING)
     return Debiased(stein, tilt, tie * anchor)
 

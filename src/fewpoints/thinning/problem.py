@@ -109,8 +109,7 @@ class Problem:
         shares, split_kernel, kept, per_row = self.sample_weight, self.split_kernel, self.kept, None
         if self.goal.stein is not None and shares is not None and plan.swaps_all:
             # The sample need only supply candidates. A power of two is quickest to round.
-            resampled = min(_RESAMPLED_PER_CANDIDATE * plan.pool, 2 * max(len(self.points), size))
-            per_row = 1 << (resampled // size - 1).bit_length()
+            per_row = 1 << (_RESAMPLED_PER_CANDIDATE * plan.pool // size - 1).bit_length()
             split_kernel = self.goal.toward or split_kernel
         target = Tally.of(self.points, shares, size, workers, rng, kept=kept, per_row=per_row)
         rounding = Rounding(self.points, split_kernel, self.settings.delta, workers, rng)

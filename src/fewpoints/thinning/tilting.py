@@ -163,7 +163,8 @@ def _fit(features: Floats, ridge: float) -> tuple[Floats, Floats]:
     for _ in range(_NEWTON_STEPS):
         step = -np.linalg.solve(hessian, unclipped.clip(0) @ features + ridge * theta)
         thetas, trials = theta + _STEP_LENGTHS * step, unclipped + _STEP_LENGTHS * (features @ step)
-        costs = np.square(trials.clip(0)).sum(axis=1) + ridge * np.square(thetas).sum(axis=1)
+        clipped = np.maximum(trials, 0)
+        costs = np.vecdot(clipped, clipped) + ridge * np.vecdot(thetas, thetas)
         best, had_weight = costs.argmin(), unclipped > 0
         theta, unclipped, least, before = thetas[best], trials[best], costs[best], least
         if least > 0.9999 * before:
