@@ -153,6 +153,13 @@ def test_a_long_sample_with_few_usable_rows_is_searched_for_them(is_weighted):
     assert not is_weighted or weights[core.indices].all()
 
 
+@pytest.mark.parametrize("seed", [2, 4, 12])
+def test_a_chain_that_is_nearly_all_burn_in_is_corrected(seed):
+    x = np.random.default_rng(seed).normal(size=(60_000, 3))
+    x[:58_000] += np.linspace(40, 3, 58_000)[:, None]
+    assert moment_error(fp.thin(x, 100, scores=-x, rng=0), x) < 0.04
+
+
 def test_one_compiled_formula_serves_every_sample_of_a_shape():
     samples = np.hstack([Z, -Z]), np.hstack([3 * Z**3, np.sin(Z)])
     first, second = (Stein.fitted_on(None, rows).formula_for(rows).term for rows in samples)

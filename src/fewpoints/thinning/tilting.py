@@ -23,6 +23,7 @@ from fewpoints.workers import Workers
 
 _SIZES, _FITTED_ROWS = (128, 512, 8192), (2**12, 2**14, 2**16)  # and in proportion between these
 _GROWTH = 0.6  # of those with the effort, which keeps them ahead of the pool
+_LEAST_WORTH = 256  # in equal rows; if the fitted ones are left with less, more are fitted
 _STRATUM = 8  # rows, of which one is fitted
 _SPARE = 3  # rows that were not fitted make up for that in number
 _ROUGH_ROWS, _ROUGH_ROWS_PER_COLUMN = 512, 16  # for scales that need not be precise
@@ -55,7 +56,15 @@ class Tilt:
         cls, joined: Points, weights: Floats | None, size: int, effort: float, workers: Workers
     ) -> Self:
         wanted = np.interp(size, _SIZES, _FITTED_ROWS) * max(effort, 1) ** _GROWTH
-        count, d = int(min(wanted, _FITTED_ROWS[-1])), joined.shape[1] // 2
+        tilt = cls._fitted(joined, weights, int(min(wanted, _FITTED_ROWS[-1])), workers)
+        if tilt.worth < _LEAST_WORTH and tilt.n_drawn < min(len(joined), _FITTED_ROWS[-1]):
+            wanted = 2 * _LEAST_WORTH / tilt.worth * tilt.n_drawn
+            return cls._fitted(joined, weights, int(min(wanted, _FITTED_ROWS[-1])), workers)
+        return tilt
+
+    @classmethod
+    def _fitted(cls, joined: Points, weights: Floats | None, count: int, workers: Workers) -> Self:
+        d = joined.shape[1] // 2
         rows = _stratified(joined, _drawn(len(joined), weights, _STRATUM * count), count)
         fitted = take_rows(joined, rows).astype(np.float64, copy=False)
         unit = Scales(slopes := np.abs(fitted[:, d:])).centre
@@ -68,7 +77,8 @@ class Tilt:
             excess = (span.lengths / (_HEIGHT_CAP * span.height)).clip(1)
             capped = span.features / excess[:, None] if excess.max() > 1 else span.features
             theta, factors = _fit(capped, span.height**2)
-            steepest = steepness[factors >= np.median(factors[factors > 0]) / 2].max()
+            usual = factors @ factors / factors.sum()  # by weight, however many rows have little
+            steepest = steepness[factors >= usual / 2].max()
             if (plausible := steepness <= _HEADROOM * steepest).all():
                 break
             rows, fitted, steepness = rows[plausible], fitted[plausible], steepness[plausible]
@@ -77,6 +87,11 @@ class Tilt:
         coefficients, ceiling = span.to_features @ theta[:, None], _LAST_HEADROOM * steepest
         factors[steepness > ceiling] = 0
         return cls(span.basis, coefficients, per_unit, ceiling, count, rows, factors)
+
+    @property
+    def worth(self) -> float:
+        """Of the fitted rows, in equal ones."""
+        return float(self.factors.sum() ** 2 / np.square(self.factors).sum())
 
     def weights(self, joined: Points, weights: Floats | None, workers: Workers) -> Floats:
         """The new weight of every row."""
@@ -95,7 +110,7 @@ class Tilt:
         The fitted rows are best, as they satisfy the identities and others only nearly do.
         """
         rows, factors = self.rows, self.factors
-        shortfall = worth * np.square(factors).sum() / factors.sum() ** 2
+        shortfall = worth / self.worth
         if shortfall > 1 and (weights is not None or len(joined) > self.n_drawn):
             count = math.ceil(_SPARE * shortfall * self.n_drawn)
             if count >= len(joined):
@@ -104,7 +119,7 @@ class Tilt:
             rows = _drawn(len(joined), weights, count)
             factors = self.weights(take_rows(joined, rows), None, workers)
         rows, places = np.unique(rows[factors > 0], return_inverse=True)
-        return rows, np.bincount(places, factors[factors > 0])
+        return rows, np.bincount(places, factors[factors > 0]).astype(float)
 
 
 def _drawn(n_rows: int, weights: Floats | None, count: int) -> Integers:

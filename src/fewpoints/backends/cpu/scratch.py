@@ -27,5 +27,5 @@ def values_for(like: Points, n_rows: int, n_columns: int) -> Points:
 def _aligned(dtype: DTypeLike, *shape: int) -> Points:
     """Zeros that start on a cache line, so that no vector straddles two."""
     space = np.zeros(math.prod(shape) + 16, dtype)
-    offset = -ctypes.addressof(ctypes.c_char.from_buffer(space)) % 64
+    offset = -ctypes.addressof(ctypes.c_char.from_buffer(space.data)) % 64
     return np.ndarray(shape, dtype, space, offset)
