@@ -353,12 +353,15 @@ class Coreset(Savable):
         return Workers(n_jobs, progress, device_for(None, self._at_hand.sample.rows.native))
 
 
+def unwrapped(sample: Any, weights: Any) -> tuple[Any, Any]:
+    """A sample and its weights, where a coreset stands for its rows and by default its weights."""
+    if not isinstance(sample, Coreset):
+        return sample, weights
+    return sample.points, plain_weights(sample.weights) if weights is None else weights
+
+
 def as_target(target: Any, weights: Any) -> dict[str, Any]:
-    """The arguments for a target, which may be a coreset."""
-    if isinstance(target, Coreset):
-        weights = plain_weights(target.weights) if weights is None else weights
-        target = target.points
-    return {"target": target, "target_weight": weights}
+    return dict(zip(["target", "target_weight"], unwrapped(target, weights), strict=True))
 
 
 def _chosen(sample: Sample, choice: Choice) -> dict[str, Any]:

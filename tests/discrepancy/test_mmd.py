@@ -64,3 +64,14 @@ def test_the_mixture_formula_equals_quadrature():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_coreset_stands_for_its_weighted_rows_but_cannot_be_tested():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    core = fp.thin(x, 10, weights="simplex", rng=0)
+    assert (
+        fp.mmd(x, core) == fp.mmd(x, core.points, y_weights=core.weights) < fp.mmd(x, core.points)
+    )
+    assert fp.mmd(core, x) == pytest.approx(fp.mmd(x, core))
+    with pytest.raises(TypeError, match="chosen, not drawn at random"):
+        fp.two_sample_test(x, core)

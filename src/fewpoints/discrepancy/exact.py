@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from fewpoints.arrays import Floats, Points
 from fewpoints.backends import kernel_matrix
+from fewpoints.coreset import unwrapped
 from fewpoints.kernels import Kernel, KernelLike, fit_kernel
 from fewpoints.limits import require_quadratic_time
 from fewpoints.samples import Names, Selection, as_weights
@@ -44,17 +45,18 @@ def mmd(
     Parameters
     ----------
     x, y
-        Samples with the same columns, in any form that `thin` takes. Columns are matched by
-        name; one that only one sample has must be excluded.
+        Samples with the same columns, in any form that `thin` takes, or coresets. Columns are
+        matched by name; one that only one sample has must be excluded.
     kernel
         As in `thin`. Missing scales and bandwidths come from the longer sample, so coresets of
         one sample are all judged by the kernel that `thin` used; for equal lengths, from both.
     x_weights, y_weights
         One weight for each row, or the name of their column. They are scaled to sum to 1.
-        By default a sampler's own weights are used, as in `thin`.
+        By default a coreset's or a sampler's own weights are used.
     columns, exclude, group, var_names, device, n_jobs, progress
         As in `thin`.
     """
+    (x, x_weights), (y, y_weights) = unwrapped(x, x_weights), unwrapped(y, y_weights)
     rows = as_pair(x, y, group)
     x_weights, in_x = given_or_own(rows[0], x_weights, "x_weights")
     y_weights, in_y = given_or_own(rows[1], y_weights, "y_weights")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, Seed
+from fewpoints.coreset import Coreset
 from fewpoints.discrepancy import ranking
 from fewpoints.discrepancy.bins import Bins, squared_mmds, take_pooled
 from fewpoints.discrepancy.cells import Cells
@@ -67,6 +68,11 @@ def two_sample_test(
     columns, exclude, group, var_names, n_jobs, rng
         As in `thin`.
     """
+    if isinstance(x, Coreset) or isinstance(y, Coreset):
+        raise TypeError(
+            "A coreset's rows are chosen, not drawn at random, so the test does not apply to them; "
+            "use its report() to see how well it matches its sample."
+        )
     samples = as_pair(x, y, group)
     for sample in samples:
         refuse_weights(sample, "the test")
