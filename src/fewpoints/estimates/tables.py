@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from html import escape
 from typing import Self
 
+import numpy as np
+
 from fewpoints.arrays import Floats
 from fewpoints.report import page, text
 
 _HEADER = ["", "value", "error", "input error", "95% from", "to"]
+_FINEST = -7  # the power of ten beyond which, either way, figures are written with exponents
 MOST_ROWS = 40
 
 
@@ -32,16 +35,16 @@ def rounded(*figures: float) -> list[str]:
     if not errors:
         return [f"{figure:.6g}" for figure in figures]
     step = math.floor(math.log10(max(errors))) - 1
-    if -7 <= step <= 6:
+    if _FINEST <= step < -_FINEST:
         texts = [f"{round(figure, -step):z,.{max(-step, 0)}f}" for figure in figures]
     else:
         digits = math.floor(math.log10(max(abs(figures[0]), *errors))) - step
         texts = [f"{figure:.{min(digits, 16)}e}" for figure in figures]
     # The smaller error keeps a digit, so that it never reads as none.
-    texts[1:3] = [
-        f"{error:.1g}" if 0 < error < 10.0**step else shown
-        for error, shown in zip(figures[1:3], texts[1:3], strict=True)
-    ]
+    for place, error in enumerate(figures[1:3], 1):
+        if 0 < error < 10.0**step:
+            digit = np.format_float_positional(error, 1, fractional=False, trim="-")
+            texts[place] = digit if _FINEST <= math.log10(error) < -_FINEST else f"{error:.1g}"
     return texts
 
 
