@@ -132,6 +132,7 @@ def unit_costs():
     condense = partial(
         summariser.condensed,
         most=summariser.enough,
+        share=1 / 2500,
         workers=Workers(1),
         rng=np.random.default_rng(0),
     )

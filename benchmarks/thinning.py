@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 from goodpoints import compress, kt
 from harness import Table, main, race, timed
-from workloads import Scorer, chain, mixture, normal, standard_five
+from workloads import Scorer, banana_chain, chain, mixture, normal, standard_five
 
 import fewpoints as fp
 
@@ -90,6 +90,56 @@ print([line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line]
     return [table]
 
 
+def limit():
+    """10,000,000 x 10 rows to 256 with the default kernel, beside one pass that sums them."""
+    import dask.array as da
+
+    rng, n = np.random.default_rng(0), 10**7
+    x, weights = rng.normal(size=(n, 10)), rng.lognormal(size=n)
+
+    def streamed(seed):
+        stream = fp.Stream(256, rng=seed)
+        for chunk in np.split(x, 100):
+            stream.update(chunk)
+        return stream.coreset()
+
+    def of(rows, **options):
+        return lambda seed: fp.thin(rows, 256, rng=seed, **options)
+
+    runs = {
+        "x.sum()": lambda seed: x.sum(),
+        "Normal rows": of(x),
+        "Lognormal rows": of(np.exp(2 * x)),
+        "A chain that repeats most rows": of(banana_chain(n, 10, rng)),
+        "With weights": of(x, sample_weight=weights),
+        "A stream of 100 chunks": streamed,
+        "Dask's threads, 10 partitions": of(da.from_array(x, (n // 10, -1), name=False)),
+    }
+    results, table = (
+        race(list(runs.values()), lambda _: 0, 5, peers=0),
+        Table("Call", "Time", "Sums"),
+    )
+    for name, result in zip(runs, results, strict=True):
+        table.add(name, f"{result.seconds:.3f} s", f"{result.seconds / results[0].seconds:.0f}")
+    return [table]
+
+
+def wide():
+    """4,000 draws of a hierarchical model to 100, and the means' and the 5% tails' worth."""
+    table, rng = Table("Columns", "Time", "Means", "Tails"), np.random.default_rng(0)
+    for d in (1000, 20_000):
+        mean, scale = rng.normal(0, 0.3, (4000, 1)), rng.lognormal(0, 0.3, (4000, 1))
+        x = np.hstack([mean, scale, mean + scale * rng.normal(size=(4000, d - 2))])
+        fp.thin(x[:200], 10)
+        cores, seconds = zip(*(timed(fp.thin, x, 100, rng=seed) for seed in range(3)), strict=True)
+        worths = [
+            1 / np.mean([np.square(f[c.indices].mean(0) - f.mean(0)) / f.var(0) for c in cores])
+            for f in (x, x < np.quantile(x, 0.05, axis=0))
+        ]
+        table.add(f"{d:,}", f"{np.mean(seconds):.2f} s", *(f"{worth:.0f}" for worth in worths))
+    return [table]
+
+
 def growth():
     """The default method and kernel on N(0, I), d=10."""
     table = Table("Rows", "Size", "Time", "Extra memory", "Input", "report()")
@@ -109,4 +159,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    main(standard, g_zero, others, full_kt, growth)
+    main(standard, g_zero, others, full_kt, limit, wide, growth)

@@ -11,7 +11,7 @@ from processes import posix, python
 
 import fewpoints as fp
 from fewpoints.backends import kernel_matrix
-from fewpoints.backends.cpu import loops
+from fewpoints.backends.cpu import loops, swaps
 from fewpoints.workers import Workers
 
 
@@ -104,9 +104,11 @@ def test_ctrl_c_stops_compiled_loops_within_a_seconds_work(ctrl_c, monkeypatch, 
     for name, n_values in {
         "add_sums": lambda targets, sources, *_: targets.size * sources.shape[1],
         "balance_pairs": lambda blocks, *_: blocks.size * blocks.shape[1],
+        "add_mirrored_sums": lambda rows, lefts, *_: 256 * int(lefts.sum()),
         "swap_slots": lambda pools, slots, first, last, *_: 2 * pools.size * (last - first),
     }.items():
-        monkeypatch.setattr(loops, name, counting(getattr(loops, name), n_values))
+        module = swaps if name == "swap_slots" else loops
+        monkeypatch.setattr(module, name, counting(getattr(module, name), n_values))
     with pytest.raises(KeyboardInterrupt):
         work(np.random.default_rng(0).normal(size=(300_000, 4)))
 

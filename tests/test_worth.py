@@ -1,5 +1,7 @@
 """The default, judged by quantities that it was not fitted to."""
 
+import statistics
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -148,9 +150,15 @@ def test_error_does_not_step_up_where_swaps_begin_to_dwindle(monkeypatch, kernel
     monkeypatch.setattr(goal, "_LARGEST_BALANCED_SWAP", 256)
     x = np.random.default_rng(0).normal(size=(12_000, 3))
 
-    def error(size):
-        cores = (fp.thin(x, size, kernel=kernel, rng=seed) for seed in range(2))
-        return np.mean([fp.mmd(x, core.points, kernel) for core in cores])
+    fitted = (fp.Gaussian() if kernel else fp.Balanced()).fitted_to(x)
+    embedding = np.concatenate([fitted(part, x).mean(axis=1) for part in np.split(x, 12)])
+
+    def error(size):  # under the Gaussian, one seed's differs from the next by an eighth
+        chosen = [
+            fp.thin(x, size, kernel=kernel, rng=seed).indices for seed in range(8 if kernel else 2)
+        ]
+        squares = [fitted(x[rows], x[rows]).mean() - 2 * embedding[rows].mean() for rows in chosen]
+        return np.sqrt(embedding.mean() + np.array(squares)).mean()
 
     errors = np.array([error(size) for size in (256, 257, 320, 400, 512, 800)])
     assert (errors <= 1.1 * np.minimum.accumulate(errors)).all()
@@ -160,11 +168,13 @@ def test_error_does_not_step_up_where_swaps_begin_to_dwindle(monkeypatch, kernel
 @pytest.mark.parametrize("name", ["normal_40", "mostly_zero", "lognormal", "far_clusters"])
 def test_the_report_claims_what_another_measure_finds(name, kernel):
     x = TUNED_ON[name]
-    core = fp.thin(x, 100, kernel=kernel, rng=0)
-    report, found = core.report(), measured(x, [core])
-    assert report.worth == min(report.worth_for.values())
-    for family, claim in report.worth_for.items():
-        assert min(found[family] / 3, report.input_worth) <= claim <= 2 * found[family], family
+    # Where a few directions hold all the error, one seed's two figures can differ threefold.
+    cores = [fp.thin(x, 100, kernel=kernel, rng=seed) for seed in range(6 if kernel else 1)]
+    reports, found = [core.report() for core in cores], measured(x, cores)
+    assert reports[0].worth == min(reports[0].worth_for.values())
+    for family in reports[0].worth_for:
+        claim = statistics.harmonic_mean(report.worth_for[family] for report in reports)
+        assert min(found[family] / 3, reports[0].input_worth) <= claim <= 2 * found[family], family
 
 
 @pytest.mark.parametrize("name", ["normal_40", "sentinel", "cauchy"])

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import ContextVar
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -20,6 +21,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _SECONDS_BEFORE_A_BAR = 0.5
+_entered: ContextVar[Workers] = ContextVar("workers")
 
 
 class Workers:
@@ -41,8 +43,14 @@ class Workers:
         self._started = time.monotonic()
         self._bars: Progress | None = None
 
+    @staticmethod
+    def of_this_call() -> Workers:
+        """Those whose `with` block this thread is in, or else the thread alone."""
+        return _entered.get(None) or Workers(1)
+
     def __enter__(self) -> Self:
         self._limits = ExitStack()
+        self._limits.callback(_entered.reset, _entered.set(self))
         for pools in BLAS, ARROW:
             self._limits.enter_context(pools.held_to(self.count))
         return self

@@ -74,17 +74,26 @@ def test_swaps_equal_brute_force(matrix, distinct):
     assert got.tolist() == [naive.swap(GRAM[np.ix_(p, p)], [start], distinct) for p in pools]
 
 
-def test_a_matrix_that_expects_swaps_gives_the_same_answers(backend, monkeypatch):
-    monkeypatch.setattr("fewpoints.backends.cpu.matrix._CACHE", 0)
-    monkeypatch.setattr("fewpoints.backends.cpu.matrix._STORED_PER_FEATURE", 1000)
-    n, start = 300 if backend[1].device is None else 50, [3, 1, 4, 15, 9, 2, 6, 5, 35, 8, 7]
+@pytest.mark.parametrize("passes", [1, 1000])  # so that a few rows are kept, and then all
+def test_a_matrix_that_expects_swaps_gives_the_same_answers(backend, passes):
+    n, start = (300, 27) if backend[1].device is None else (50, 11)
+    start = np.random.default_rng(0).permutation(n)[:start].tolist()
     matrix = kernel_matrix(backend[0], POINTS[:n], backend[1], exact=backend[2])
-    matrix.expect_swaps()
-    everyone, sources = np.arange(n)[None], np.arange(40)[None] // 2
-    sums = GRAM[:n, sources[0]].sum(axis=1)
-    np.testing.assert_allclose(matrix.sums(everyone, sources, 1.0)[0], sums, 0, 1e-5)
-    got = swapping.swap(matrix, everyone, np.array([[start]]), distinct=True)
-    assert got[0].tolist() == naive.swap(GRAM[:n, :n], [start], True)
+    matrix.expect_swaps(np.array(start), passes)
+    everyone = np.arange(n)[None]
+    for sources in np.arange(40) // 2, np.array(start), np.arange(n - 3):
+        sums = GRAM[:n, sources].sum(axis=1)
+        np.testing.assert_allclose(matrix.sums(everyone, sources[None], 1.0)[0], sums, 1e-6, 1e-5)
+    for slots in start, start[::-1], list(range(len(start))):
+        got = swapping.swap(matrix, everyone, np.array([[slots]]), distinct=True)
+        assert got[0].tolist() == naive.swap(GRAM[:n, :n], [slots], True)
+
+
+def test_sums_over_a_whole_long_matrix_equal_brute_force(matrix):
+    everyone, weights = np.arange(700)[None], np.random.default_rng(0).normal(size=700)
+    np.testing.assert_allclose(
+        matrix.sums(everyone, everyone, weights[None])[0], GRAM @ weights, 0, 2e-5
+    )
 
 
 def test_the_order_is_a_permutation_that_pairs_near_rows(matrix):

@@ -8,7 +8,7 @@ import fewpoints as fp
 from fewpoints.backends import kernel_matrix
 from fewpoints.backends.cpu import rows as compiled_rows
 from fewpoints.thinning import rounding
-from fewpoints.thinning.duplicates import first_copies
+from fewpoints.thinning.duplicates import first_copies, totals_of_copies
 from fewpoints.thinning.halving import balance
 from fewpoints.thinning.tally import Tally
 from fewpoints.workers import Workers
@@ -64,10 +64,30 @@ def test_rounding_is_unbiased(monkeypatch, size, chunk):
     assert (np.abs(mean - share) < 4 * np.sqrt(share % 1 * (1 - share % 1) / 600) + 1e-9).all()
 
 
+def places_alone(bits, salts, first, low, out):
+    out[:] = first + np.arange(len(out))
+
+
 @pytest.mark.parametrize("collide", [False, True])
 def test_copies_are_exactly_the_equal_rows(monkeypatch, collide):
     if collide:
-        monkeypatch.setattr(compiled_rows, "hash_rows", lambda bits, salts, out: out.fill(0))
+        monkeypatch.setattr(compiled_rows, "hash_rows", places_alone)
     x = np.random.default_rng(0).choice([-1.0, -0.0, 0.0, 1.0], size=(300, 3))
     expected = (x[:, None] == x).all(axis=2).argmax(axis=1)
     np.testing.assert_array_equal(first_copies(x, SERIAL), expected)
+
+
+@pytest.mark.parametrize("values", [3, 2**9, 2**30])
+@pytest.mark.parametrize("some", [False, True])
+def test_copies_in_a_long_input_are_found_and_counted(values, some):
+    rng = np.random.default_rng(0)
+    x, counts = rng.integers(values, size=(300_000, 2)), rng.integers(5, size=300_000)
+    rows = np.flatnonzero(counts) if some else np.arange(len(x))
+    _, firsts, which = np.unique(x[rows] @ [values, 1], return_index=True, return_inverse=True)
+    expected = np.arange(len(x))
+    expected[rows] = rows[firsts[which]]
+    with Workers(2) as workers:
+        first = first_copies(x, workers, rows if some else None)
+        totals = totals_of_copies(first, counts if some else None, workers)
+    np.testing.assert_array_equal(first, expected)
+    np.testing.assert_array_equal(totals, np.bincount(first, counts if some else None, len(x)))

@@ -60,8 +60,8 @@ class KernelMatrix(Protocol):
         enter while ``room[z] > 0``. All three are updated.
         """
 
-    def expect_swaps(self) -> None:
-        """A hint that every entry is about to be read several times."""
+    def expect_swaps(self, start: Integers, passes: int) -> None:
+        """A hint that these rows are about to be swapped, among all rows, so many times over."""
 
     def neighbourly_order(self) -> Integers:
         """All rows, in an order that keeps near ones together.

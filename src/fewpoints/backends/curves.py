@@ -14,7 +14,7 @@ def interpolate(columns: Any, knots: Floats, heights: Floats) -> Any:
     """`np.interp` along each of these contiguous columns. Its knots number a power of two."""
     if is_tensor(columns):
         return _interpolate_tensor(columns, beside(columns, knots), beside(columns, heights))
-    from fewpoints.backends.cpu import curves  # importing Numba is slow
+    from fewpoints.backends.cpu import curves  # importing llvmlite is slow
 
     places, out = np.empty(_SEARCHES_AT_ONCE, np.uint64), np.empty(columns.shape)
     curves.interpolate(columns, knots, heights, places, out)

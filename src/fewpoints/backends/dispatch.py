@@ -1,4 +1,4 @@
-"""Picks the back end for a device. Each is imported on first use, as Numba and Triton are slow."""
+"""Picks the back end for a device. Each is imported on first use, which takes a while."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,13 +41,17 @@ def kernel_matrix(
 
 def sorted_row_keys(
     points: Points, rows: Integers | None, salts: NDArray[np.uint64], low: int, workers: Workers
-) -> NDArray[np.uint64]:
-    """A hash of each row's values with its place in the `low` bits, sorted."""
+) -> list[NDArray[np.uint64]]:
+    """A hash of each row's values with its place in the `low` bits, in sorted lots.
+
+    Equal hashes are in the same lot, and one that no other row shares may be left out.
+    """
     if workers.device is not None:
         from fewpoints.backends.cuda import panels
         from fewpoints.backends.cuda import rows as on_device
 
-        return on_device.sorted_keys(panels.upload_rows(points, rows, workers.device), salts, low)
+        uploaded = panels.upload_rows(points, rows, workers.device)
+        return [on_device.sorted_keys(uploaded, salts, low)]
     from fewpoints.backends.cpu.rows import sorted_keys
 
     return sorted_keys(points, rows, salts, low, workers)

@@ -1,4 +1,4 @@
-"""Finding near rows by their own coordinates. Numba is imported on first use, as it is slow."""
+"""Finding near rows by their own coordinates. The loops are imported on first use."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _MOST_COLUMNS = 64  # to sort by; a tree of any usual depth cuts no more
 
 def near_order(points: Points) -> Integers:
     """All rows, in the order of a k-d tree's leaves."""
-    from fewpoints.backends.cpu.rows import sort_cells
+    from fewpoints.backends.cpu.cells import sort_cells
 
     widest = np.argsort(-points.var(axis=0), kind="stable")[:_MOST_COLUMNS]
     order, ends = np.arange(len(points)), np.zeros(len(points), np.int64)

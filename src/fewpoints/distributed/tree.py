@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -26,6 +26,18 @@ from fewpoints.workers import Workers
 _FAN_IN = 8
 
 
+@dataclass(frozen=True)
+class _Task:
+    summariser: Summariser
+    seed: tuple[int, ...]  # which ends in the task's place
+    share: float  # of the input, taking the partitions to be alike
+
+    def condensed(self, summary: Summary) -> Summary:
+        rng, most = np.random.default_rng(self.seed), self.summariser.enough
+        summary = self.summariser.condensed(summary, most, self.share, Workers(1), rng)
+        return replace(summary, rows=getattr(summary.rows, "native", summary.rows))
+
+
 def summarise(
     settings: Settings,
     parts: Sequence[Any],
@@ -42,13 +54,14 @@ def summarise(
     summariser, delayed = Summariser(settings), load_dask().delayed
     seed = int(rng.integers(2**63))
 
-    def task(function: Callable[..., Summary | None], *place: int) -> Any:
-        return delayed(partial(function, summariser, (seed, *place)))
+    def task(function: Callable[..., Summary | None], among: int, *place: int) -> Any:
+        return delayed(partial(function, _Task(summariser, (seed, *place), share=1 / among)))
 
     leaves = zip(parts, targets, weights, log_weights or [None] * len(parts), strict=True)
-    nodes = [task(_leaf, 0, i)(decided, *leaf) for i, leaf in enumerate(leaves)]
+    nodes = [task(_leaf, len(parts), 0, i)(decided, *leaf) for i, leaf in enumerate(leaves)]
     while len(nodes) > 1:
-        nodes = [task(_merge, len(nodes), s.start)(*nodes[s]) for s in spans(len(nodes), _FAN_IN)]
+        groups = spans(len(nodes), _FAN_IN)
+        nodes = [task(_merge, len(groups), len(nodes), s.start)(*nodes[s]) for s in groups]
     if not nodes or (summary := nodes[0].compute()) is None:
         raise ValueError("The sample has no rows; it needs at least one.")
     return summary
@@ -109,8 +122,7 @@ def _finish(settings: Settings, summary: Summary, rng: np.random.Generator) -> C
 
 
 def _leaf(
-    summariser: Summariser,
-    seed: tuple[int, ...],
+    task: _Task,
     decided: Decisions,
     part: Any,
     y: Any,
@@ -118,7 +130,7 @@ def _leaf(
 ) -> Summary | None:
     if getattr(part, "shape", (1,))[0] == 0:
         return None
-    rows = as_rows(part, f"partition {seed[-1]}")
+    rows = as_rows(part, f"partition {task.seed[-1]}")
     weights = Weights.of(rows, *given_weights)
     reserved = list(weights.columns)
     if y is not None:
@@ -129,27 +141,18 @@ def _leaf(
             raise ValueError(f"y has {len(y)} rows in {rows.label}, where X has {len(rows)}.")
     names = None
     if rows.has_names:
-        selection = replace(summariser.settings.selection, decided=decided)
+        selection = replace(task.summariser.settings.selection, decided=decided)
         encoder = Encoder.fit(rows, selection, reserved=reserved, more_to_come=True)
         names, decided = encoder.names, encoder.decided
     values = np.ones(len(rows)) if weights.values is None else weights.values
     whole = Summary(
         rows, np.arange(len(rows)), values, len(rows), y, names, weights.log_scale, weights.notes
     )
-    return _condensed(summariser, seed, replace(whole, decided=decided))
+    return task.condensed(replace(whole, decided=decided))
 
 
-def _merge(
-    summariser: Summariser, seed: tuple[int, ...], *children: Summary | None
-) -> Summary | None:
+def _merge(task: _Task, *children: Summary | None) -> Summary | None:
     present = [child for child in children if child is not None]
     starts = accumulate((child.n_rows for child in present), initial=0)
     shifted = [child.shifted(start) for child, start in zip(present, starts, strict=False)]
-    return _condensed(summariser, seed, summariser.joined(shifted)) if present else None
-
-
-def _condensed(summariser: Summariser, seed: tuple[int, ...], summary: Summary) -> Summary:
-    summary = summariser.condensed(
-        summary, summariser.enough, Workers(1), np.random.default_rng(seed)
-    )
-    return replace(summary, rows=getattr(summary.rows, "native", summary.rows))
+    return task.condensed(task.summariser.joined(shifted)) if present else None

@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, scattered_rows, take_rows
+from fewpoints.arrays import Floats, scattered_rows, spans, take_rows
 from fewpoints.devices import beside, namespace
 from fewpoints.formula import FeaturePair, Layout, Term, minimum, sqrt
 from fewpoints.kernels.algebra import Kernel
 from fewpoints.kernels.scales import Scales
 from fewpoints.kernels.views import Ranks, Standardised
+from fewpoints.workers import Workers
 
 # Each term's variance over the rows, beside 1 for the columns' distributions. They were fitted to
 # the worth of 100 rows of posteriors and of skewed, sparse and wide samples.
@@ -26,6 +27,9 @@ _TAIL_DISCOUNT = 0.56  # a square is divided by its spread to this power, so hea
 
 _WIDE = 512  # beyond so many columns, a coarser fit is all that a coreset can tell
 _ROWS_AND_KNOTS, _WIDE_ROWS_AND_KNOTS = (4096, 128), (1024, 32)
+# So that the work stays in the cache. Rows that are fitted in blocks have no narrow directions:
+# the blocks have too few rows for each column to find any.
+_COLUMNS_TO_FIT, _COLUMNS_AT_ONCE = 288, _WIDE
 _ROWS_FOR_VARIANCES = 128
 _NORMAL_GAP = 0.564  # half the mean distance between two standard normal values
 # Features other than the scores are stored shrunken, so that neighbours are found by rank.
@@ -106,19 +110,18 @@ class BalancedFeatures:
 
     @classmethod
     def of(cls, scales: Scales) -> Self:
-        n_rows, n_knots = _ROWS_AND_KNOTS if scales.dimension <= _WIDE else _WIDE_ROWS_AND_KNOTS
-        sample = take_rows(scales.points, scattered_rows(len(scales.points), n_rows))
-        columns = np.array(sample.T, np.float64, order="C")
-        ranks = Ranks.of(columns, scales.scale, n_knots)
-        standardised, kurtosis = Standardised.of(columns, scales)
-        s = ranks(columns)
-        mean = s.mean(axis=1, keepdims=True)
-        spread = np.where(np.ptp(s, axis=1) > 0, s.std(axis=1), 1)[:, None]
-        ranks, s = replace(ranks, heights=(ranks.heights - mean) / spread), (s - mean) / spread
-        with np.errstate(over="ignore"):
-            u = standardised(columns)
+        d = scales.dimension
+        if d <= _WIDE:
+            ranks, standardised, kurtosis, s, u = _fitted_views(scales, *_ROWS_AND_KNOTS)
+        else:
+            blocks = Workers.of_this_call().map(
+                lambda span: _fitted_views(Scales(scales.points[:, span]), *_WIDE_ROWS_AND_KNOTS),
+                spans(d, _COLUMNS_TO_FIT),
+            )
+            all_ranks, all_standardised, *arrays = zip(*blocks, strict=True)
+            ranks, standardised = Ranks.joined(all_ranks), Standardised.joined(all_standardised)
+            kurtosis, s, u = map(np.concatenate, arrays)
 
-        d = len(columns)
         lengths = np.array([_squared_lengths(u[:d]), _squared_lengths(u)])
         tails = np.sqrt(((kurtosis - 1) / 2).clip(1))  # the squares' spread, beside a normal one's
         stress = np.array([1, max(d / _FEW, 1) ** 0.5, 1])
@@ -141,26 +144,58 @@ class BalancedFeatures:
 
     def __call__(self, rows: Floats) -> Floats:
         xp, d = namespace(rows), self.dimension
-        columns = rows.T.copy() if xp is np else rows.T.contiguous()  # type: ignore[attr-defined]
-        s, u = self.ranks(columns), self.standardised(columns)
-        squares, s_length = u[:d] * u[:d], _squared_lengths(s)
-        z_length = squares.sum(axis=0)
-        u_length = z_length + _squared_lengths(u[d:])
+        blocks = spans(d, _COLUMNS_AT_ONCE if xp is np else d)
+        s, u, squares, totals = zip(*(self._of_columns(rows, span) for span in blocks), strict=True)
+        below, s_length, z_length, u_length = sum(totals[1:], totals[0])
         r = self.remoteness(xp.stack([z_length, u_length]))
         height = (
-            -2 / (_NORMAL_GAP * d) * s.clip(max=0).sum(axis=0)
+            -2 / (_NORMAL_GAP * d) * below
             + self.weights[0] * xp.sqrt(s_length)
             + self.weights[3] * xp.sqrt(u_length)
             + abs(r).sum(axis=0)
         )
-        squares = (squares - 1) * beside(u, _SHRINK * self.square_weights)
-        totals = _SHRINK_TOTALS * xp.stack([height, s_length, u_length])
-        weights = xp.broadcast_to(beside(u, self.weights[:, None]), (6, len(rows)))
-        return xp.vstack([s, _SHRINK * u, squares, _SHRINK * r, totals, weights]).T
+        single = _SHRINK_TOTALS * xp.stack([height, s_length, u_length])
+        weights = xp.broadcast_to(beside(r, self.weights[:, None]), (6, len(rows)))
+        return xp.vstack([*s, *u, *squares, _SHRINK * r, single, weights]).T
+
+    def _of_columns(self, rows: Floats, span: slice) -> tuple[Floats, Floats, Floats, Floats]:
+        """Some columns' three features, and what they add to each row's totals."""
+        xp, own = namespace(rows), rows[:, span].T
+        columns = own.copy() if xp is np else own.contiguous()  # type: ignore[attr-defined]
+        s, u = self.ranks[span](columns), self.standardised[span](columns)
+        z, whitened = u[: len(columns)], u[len(columns) :]
+        squares = z * z
+        z_length = squares.sum(axis=0)
+        totals = [
+            s.clip(max=0).sum(axis=0),
+            _squared_lengths(s),
+            z_length,
+            z_length + _squared_lengths(whitened),
+        ]
+        squares -= 1
+        squares *= beside(u, _SHRINK * self.square_weights[span])
+        u *= _SHRINK
+        return s, u, squares, xp.stack(totals)
+
+
+def _fitted_views(
+    scales: Scales, n_rows: int, n_knots: int
+) -> tuple[Ranks, Standardised, Floats, Floats, Floats]:
+    """Both views, each column's kurtosis, and the fitted rows as each view sees them."""
+    sample = take_rows(scales.points, scattered_rows(len(scales.points), n_rows))
+    columns = np.array(sample.T, np.float64, order="C")
+    ranks = Ranks.of(columns, scales.scale, n_knots)
+    standardised, kurtosis = Standardised.of(columns, scales)
+    s = ranks(columns)
+    mean = s.mean(axis=1, keepdims=True)
+    spread = np.where(np.ptp(s, axis=1) > 0, s.std(axis=1), 1)[:, None]
+    ranks, s = replace(ranks, heights=(ranks.heights - mean) / spread), (s - mean) / spread
+    with np.errstate(over="ignore"):
+        return ranks, standardised, kurtosis, s, standardised(columns)
 
 
 def _squared_lengths(columns: Floats) -> Floats:
-    return (columns * columns).sum(axis=0)
+    return namespace(columns).einsum("ij,ij->j", columns, columns)
 
 
 def _variances(columns: Floats) -> Floats:

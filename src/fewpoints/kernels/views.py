@@ -3,7 +3,7 @@
 Arrays here are columns x rows, so that arithmetic runs along the long axis however few the columns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +14,7 @@ from fewpoints.backends.curves import fit_ranks, interpolate
 from fewpoints.devices import beside, is_tensor, namespace, nonzero, on_host
 from fewpoints.kernels.scales import Scales
 from fewpoints.normal import normal_scores
+from fewpoints.workers import Workers
 
 # Past the values that were seen, a score goes on rising at these multiples of the column's scale.
 # So the tails keep their order, and a mode too rare to have been seen stays apart.
@@ -23,7 +24,7 @@ _LARGEST = np.finfo(float).max / 2  # so that the distance between two knots is 
 
 _ABSURD = 1e4  # fences; a value so far out is a code or a fault, and would hide all the others
 _HEADROOM = 1.5  # over the farthest value in the sample; all rows are searched for farther ones
-_VALUES_AT_ONCE, _VALUES_ON_A_GPU = 2**17, 2**27
+_VALUES_AT_ONCE, _VALUES_ON_A_GPU, _STEPS_PER_TASK = 2**16, 2**27, 32
 _NARROW, _ROUNDING = 0.6, 1e-7  # variances; below the second, columns depend on others exactly
 _ROWS_PER_COLUMN = 8  # with fewer, directions look narrow by chance
 _MOST_DIRECTIONS = 64
@@ -46,6 +47,13 @@ class Ranks:
         with np.errstate(over="ignore"):
             knots = _extended(knots, scale[:, None] * _BEYOND).clip(-_LARGEST, _LARGEST)
         return cls(knots, _extended(heights, _RISE_BEYOND[None]))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.vstack([p.knots for p in parts]), np.vstack([p.heights for p in parts]))
+
+    def __getitem__(self, columns: slice) -> Self:
+        return type(self)(self.knots[columns], self.heights[columns])
 
     def __call__(self, columns: Floats) -> Floats:
         return interpolate(columns, self.knots, self.heights)
@@ -95,6 +103,15 @@ class Standardised:
         whitening = _whitening(((scaled - mean) / sd)[:, ~absurd.any(axis=0)])
         return cls(np.array(by_column), whitening), kurtosis
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Of parts that have no narrow directions."""
+        by_column = np.hstack([part.by_column for part in parts])
+        return cls(by_column, np.empty((0, by_column.shape[1])))
+
+    def __getitem__(self, columns: slice) -> Self:
+        return type(self)(self.by_column[:, columns], self.whitening[:, columns])
+
     def __call__(self, columns: Floats) -> Floats:
         mean, sd, low, high = beside(columns, self.by_column)
         z = ((columns - mean) / sd).clip(low, high)
@@ -108,20 +125,28 @@ def _extended(ascending: Floats, steps: Floats) -> Floats:
     return np.hstack([ascending[:, :1] - steps[:, ::-1], ascending, ascending[:, -1:] + steps])
 
 
-def _values_beyond(scales: Scales, low: Floats, high: Floats) -> Iterator[tuple[Integers, Floats]]:
+def _values_beyond(scales: Scales, low: Floats, high: Floats) -> list[tuple[Integers, Floats]]:
     """The columns and values of all cells outside these limits, in units of the scales."""
-    points = getattr(scales.points, "tensor", scales.points)  # on a GPU, search them there
+    points, d = getattr(scales.points, "tensor", scales.points), scales.dimension
     with np.errstate(over="ignore"):
-        least, most = beside(points, scales.centre + scales.scale * np.array([low, high]))
-    step = (_VALUES_ON_A_GPU if is_tensor(points) else _VALUES_AT_ONCE) // scales.dimension
-    for span in spans(len(points), step):
-        chunk = points[span]
-        cells = nonzero(((chunk < least) | (chunk > most)).ravel())
-        if len(cells):
-            which = on_host(cells) % scales.dimension
-            with np.errstate(over="ignore"):
-                far = (on_host(chunk.ravel()[cells]) - scales.centre[which]) / scales.scale[which]
-            yield which, far
+        limits = (scales.centre + scales.scale * np.array([low, high]))[:, None]
+    if is_tensor(points):  # on a GPU, search them there
+        step, (least, most), workers = _VALUES_ON_A_GPU // d, beside(points, limits), Workers(1)
+    else:  # NumPy compares arrays of one shape much faster than it broadcasts short rows
+        step, workers = min(max(_VALUES_AT_ONCE // d, 1), len(points)), Workers.of_this_call()
+        least, most = limits.repeat(step, axis=1)
+
+    def search(task: slice) -> tuple[Integers, Floats]:
+        found = []
+        for span in spans(task.stop - task.start, step):
+            chunk = points[task][span]
+            cells = nonzero(((chunk < least[: len(chunk)]) | (chunk > most[: len(chunk)])).ravel())
+            found.append((on_host(cells % d), on_host(chunk[cells // d, cells % d])))
+        which, values = map(np.concatenate, zip(*found, strict=True))
+        with np.errstate(over="ignore"):
+            return which, (values - scales.centre[which]) / scales.scale[which]
+
+    return workers.map(search, spans(len(points), _STEPS_PER_TASK * step))
 
 
 def _whitening(z: Floats) -> Floats:

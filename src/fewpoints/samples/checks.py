@@ -9,9 +9,12 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewpoints.arrays import Floats, Integers, Points, Seed, first_non_finite
+from fewpoints.arrays import Floats, Integers, Points, Seed, first_non_finite, spans
 from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, require_memory
 from fewpoints.samples.conversion import plain_array
+from fewpoints.workers import Workers
+
+_VALUES_PER_TASK = 2**21
 
 
 def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = ()) -> Points:
@@ -33,7 +36,7 @@ def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = 
     n_rows = len(array) if array.ndim < 3 else array.shape[0] * array.shape[1]
     require_memory(n_rows * BOOKKEEPING_BYTES_PER_ROW, f"{name}, with {n_rows:,} rows,")
     points = array.reshape(n_rows, -1)
-    if points.dtype.kind == "f" and (place := first_non_finite(points)):
+    if points.dtype.kind == "f" and (place := _first_non_finite(points)):
         row, column = place
         where = f"row {row}"
         if array.ndim == 3:
@@ -44,6 +47,17 @@ def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = 
             "remove or replace values that are not finite."
         )
     return points
+
+
+def _first_non_finite(points: Points) -> tuple[int, int] | None:
+    def search(span: slice) -> tuple[int, int] | None:
+        place = first_non_finite(points[span])
+        return place and (span.start + place[0], place[1])
+
+    if points.size <= _VALUES_PER_TASK:
+        return first_non_finite(points)
+    tasks = spans(len(points), _VALUES_PER_TASK // points.shape[1])
+    return next(filter(None, Workers.of_this_call().map(search, tasks)), None)
 
 
 def check_distinct(names: Iterable[object], label: str) -> None:

@@ -25,14 +25,15 @@ from fewpoints.workers import Workers
 
 _SUMMARIES_PER_BUFFER = 4  # so that halving a full buffer twice leaves enough rows
 _SURVIVING = 0.3  # of a full buffer at most, which two halvings meet with some slack
+_MOST_GROWTH, _MOST_VALUES = 4, 2**23  # of the lowest buffer
 _MOST_LOOSE_CHUNKS, _MOST_PARTS = 4096, 64  # before they are joined, to bound their overhead
 
 
 class Stream(Savable):
     """Thins rows as they arrive, in memory that grows with size x log(n).
 
-    Rows wait in a buffer. When that is full it is halved twice, and the survivors move up to
-    another buffer that does the same.
+    Add chunks of rows with `update`, and call `coreset` at any time for rows that stand in for all
+    that have arrived.
 
     Parameters
     ----------
@@ -108,9 +109,9 @@ class Stream(Savable):
         # The rows that are taken from a sampler's object no longer show what to leave out.
         usual = roles_in(rows.names if rows.has_names else (), are_variables=True)
         is_special = bool(reserved) or rows.roles != usual
-        levels, done = self._tidy_levels(), 0
+        levels, width, done = self._tidy_levels(), len(rows.names), 0
         while done < len(rows):
-            room = self._capacity - sum(map(len, levels[0]))
+            room = max(self._first_capacity(levels, width) - sum(map(len, levels[0])), 1)
             piece = np.arange(done, min(done + room, len(rows)))
             part = _whole(rows.take(piece), self.n_rows + done, len(piece))
             if weights.values is not None:
@@ -122,8 +123,8 @@ class Stream(Savable):
                 )
             levels[0].append(replace(part, columns=encoder.names) if is_special else part)
             done += len(piece)
-            self._settle(levels, encoder)
-        self._commit(levels, len(rows), first_row, encoder)
+            self._settle(levels, width, encoder)
+        self._commit(levels, width, len(rows), first_row, encoder)
         self._is_weighted, self._reserved = weights.values is not None, reserved
         return self
 
@@ -160,8 +161,8 @@ class Stream(Savable):
             levels += [[]] * (height == len(levels))
             levels[height] += [part.shifted(self.n_rows) for part in parts]
         encoder = encoder.knowing(other._encoder.decided)
-        self._settle(levels, encoder)
-        self._commit(levels, other.n_rows, first_row, encoder)
+        self._settle(levels, len(rows.names), encoder)
+        self._commit(levels, len(rows.names), other.n_rows, first_row, encoder)
         self._is_weighted, self._reserved = other._is_weighted, reserved
         return self
 
@@ -193,6 +194,12 @@ class Stream(Savable):
     @property
     def _capacity(self) -> int:
         return _SUMMARIES_PER_BUFFER * self._summariser.enough
+
+    def _first_capacity(self, levels: list[list[Summary]], width: int) -> int:
+        """The lowest buffer grows with a long, narrow stream, to spread a halving's fixed cost."""
+        n_halved = sum(part.n_rows for parts in levels[1:] for part in parts)
+        most = min(_MOST_GROWTH * self._capacity, _MOST_VALUES // width)
+        return max(min(n_halved // 2, most), self._capacity)
 
     def _is_like_the_first(self, chunk: Any) -> bool:
         """A check of plain arrays that is quick enough for one row at a time."""
@@ -248,23 +255,32 @@ class Stream(Savable):
             levels[0] = [self._summariser.joined(levels[0])]
         return levels
 
-    def _settle(self, levels: list[list[Summary]], encoder: Encoder) -> None:
+    def _settle(self, levels: list[list[Summary]], width: int, encoder: Encoder) -> None:
+        first_capacity = self._first_capacity(levels, width)
+        n_rows = sum(part.n_rows for parts in levels for part in parts)
         for height, parts in enumerate(levels):  # the list may grow meanwhile
-            if sum(map(len, parts)) >= self._capacity:
+            if sum(map(len, parts)) >= (self._capacity if height else first_capacity):
                 full = replace(self._summariser.joined(parts), decided=encoder.decided)
                 rng = np.random.default_rng([self._seed, height, full.indices[-1]])
-                most, device = int(_SURVIVING * len(full)), as_device(self._settings.device)
+                most, device = int(_SURVIVING * self._capacity), as_device(self._settings.device)
                 with Workers(self._settings.n_jobs, device=device) as workers:
-                    survivors = self._summariser.condensed(full, most, workers, rng)
+                    survivors = self._summariser.condensed(
+                        full, most, full.n_rows / n_rows, workers, rng
+                    )
                 levels[height] = []
                 levels += [[]] * (height + 1 == len(levels))
                 levels[height + 1].append(survivors)
 
     def _commit(
-        self, levels: list[list[Summary]], n_added: int, first_row: Any, encoder: Encoder
+        self,
+        levels: list[list[Summary]],
+        width: int,
+        n_added: int,
+        first_row: Any,
+        encoder: Encoder,
     ) -> None:
         self._levels, self._loose, self._n_loose = levels, [], 0
-        self._room = self._capacity - sum(map(len, levels[0]))
+        self._room = self._first_capacity(levels, width) - sum(map(len, levels[0]))
         self._first_row, self._encoder, self.n_rows = first_row, encoder, self.n_rows + n_added
 
 

@@ -67,7 +67,11 @@ class Summariser:
     @property
     def enough(self) -> int:
         """How many rows a summary may keep."""
-        return _ROWS_PER_POOL * Plan(self.size, _USUAL_COLUMNS, self.settings.effort).pool
+        return _ROWS_PER_POOL * self._pool
+
+    @property
+    def _pool(self) -> int:
+        return Plan(self.size, _USUAL_COLUMNS, self.settings.effort).pool
 
     def joined(self, parts: Sequence[Summary]) -> Summary:
         """One summary from several, whose indices already count from the same first row."""
@@ -92,9 +96,12 @@ class Summariser:
 
     @repeatable
     def condensed(
-        self, summary: Summary, most: int, workers: Workers, rng: np.random.Generator
+        self, summary: Summary, most: int, share: float, workers: Workers, rng: np.random.Generator
     ) -> Summary:
-        """About `most` rows or fewer. Scales come from these rows, so no start can mislead."""
+        """About `most` rows or fewer. The smaller its `share` of the input, the less care it needs.
+
+        Scales come from these rows, so no start can mislead.
+        """
         if len(summary) <= most:
             return summary
         if not summary.weights.any():
@@ -102,12 +109,10 @@ class Summariser:
         inputs = Inputs(as_taken(summary.rows), summary.weights, y=summary.targets)
         settings = self._settings_for(summary)
         sample, problem = pose(inputs, settings, workers)
-        weights = problem.summarise(self.size, most, workers, rng)
+        places, weights = problem.summarise(self.size, most, share * self._pool, workers, rng)
         # The encoder leaves out blank columns, which later rows may fill.
         columns = tuple(settings.selection.of(sample.rows)) if sample.rows.has_names else None
-        return self._cut(
-            replace(summary, weights=weights, columns=columns), np.flatnonzero(weights)
-        )
+        return replace(self._cut(summary, places), weights=weights, columns=columns)
 
     def coreset(self, summary: Summary, seed: Seed) -> Coreset:
         """Thin a summary as any weighted sample is thinned, and number its rows as the input's."""

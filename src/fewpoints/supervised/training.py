@@ -158,6 +158,4 @@ class Training:
         if len(self) <= most:
             return self
         problem = replace(self._problem(kernel, "ridge"), sample_weight=self.row_weights)
-        weights = problem.summarise(most // 16, most, workers, rng)
-        kept = np.flatnonzero(weights)
-        return self.take(kept, weights[kept])
+        return self.take(*problem.summarise(most // 16, most, most, workers, rng))

@@ -20,18 +20,17 @@ def thin_auto(rounding: Rounding, target: Tally, goal: Goal, plan: Plan) -> Inte
     """Ascending row numbers, with each value as often as its share, rounded up or down."""
     size = plan.size
     rounding = replace(rounding, is_final=not plan.swaps_all)
-    pool = rounding.condense(Masses.of(target, size), plan.pool)
-    rounded = rounding.condense(pool).entries
-
-    rows, places = merged(pool.rows, np.append(rounded, target.every_kth(size)))
+    pool = rounding.pool(target, size, plan.pool)
+    rows, every_kth = merged(pool.rows, target.every_kth(size))
     least, most = target.bounds(rows, size)
-    starts = places.reshape(2, size)
-    counts = np.bincount(starts[1], minlength=len(rows))
-    if ((counts < least) | (counts > most)).any():
-        starts = starts[:1]  # every k-th row would waste rows on repeats, or lose some
+    # Ordinary thinning is a second start, unless it would waste rows on repeats, or lose some.
+    counts = np.bincount(every_kth, minlength=len(rows))
+    others = [every_kth] * bool(((least <= counts) & (counts <= most)).all())
     search = Search(rounding, goal, plan, pool, rows, least, most, Aim(pool, rows[:0]))
-    chosen = search.swap_all(starts) if plan.swaps_all else search.swap_some(starts)
-    return target.spread(rows[chosen])
+    if plan.swaps_all:
+        return target.spread(rows[search.swap_all(others)])
+    _, start = merged(rows, rounding.condense(pool).entries)
+    return target.spread(rows[search.swap_some(np.array([start, *others]))])
 
 
 @dataclass(frozen=True)
@@ -65,14 +64,15 @@ class Search:
     most: Integers  # and how often it may
     aim: Aim
 
-    def swap_all(self, starts: Integers) -> Integers:
-        """Improve the best start, with every row as a candidate for every slot that may move.
+    def swap_all(self, others: list[Integers]) -> Integers:
+        """Round the pool, and improve the best of that and other starts by swapping every slot.
 
         The aim must be the pool itself.
         """
         pool, everyone = self.pool, np.arange(len(self.rows))[None]
         matrix = self._matrix(self.rows)
-        matrix.expect_swaps()
+        starts = np.array([self._rounded(matrix), *others])
+        matrix.expect_swaps(starts[0], self.plan.passes(len(self.rows)))
         if self.goal.stein is None:  # the same matrix serves, and its rounding errors then cancel
             embedding = matrix.sums(everyone, everyone[:, : len(pool)], pool.weights[None])[0]
         else:
@@ -98,8 +98,18 @@ class Search:
         points, workers = self.rounding.points, self.rounding.workers
         wanted = aim.wanted(points, rows, self.goal, len(moving), workers)
         matrix = self._matrix(rows)
-        matrix.expect_swaps()
+        matrix.expect_swaps(np.searchsorted(candidates, moving), self.plan.passes(len(rows)))
         return self._anneal(matrix, candidates, wanted, staying, moving, squared_error)
+
+    def _rounded(self, matrix: KernelMatrix) -> Integers:
+        """A start from the pool. The swaps' matrix serves, if it is of the kernel that halves."""
+        rounding, pool = replace(self.rounding, is_rough=True), self.pool
+        if rounding.kernel is not self.goal.kernel:
+            return merged(self.rows, rounding.condense(pool).entries)[1]
+        mass = np.append(pool.mass, np.zeros(len(matrix) - len(pool), np.int64))
+        return rounding.condense_on(
+            matrix, replace(pool, rows=np.arange(len(mass)), mass=mass)
+        ).entries
 
     def _split(self, start: Integers, most_moving: int) -> tuple[Integers, Integers]:
         """The slots that stay and those that may move. A value's floor always stays."""

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from fewpoints.arrays import Floats, Integers, Points, resampled_rows, take_rows
 from fewpoints.kernels import Balanced, Kernel
 from fewpoints.kernels.scales import Scales
@@ -13,7 +11,7 @@ from fewpoints.settings import Settings
 from fewpoints.thinning.auto import Aim, Search
 from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.imbalance import merged
-from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.tally import NO_ROWS, Tally
 from fewpoints.thinning.tilting import Tilt
 from fewpoints.workers import Workers
@@ -48,10 +46,9 @@ def debias(
 def thin_to_density(rounding: Rounding, target: Tally, goal: Goal, plan: Plan) -> Integers:
     """As `thin_auto`, but the pool is only a loose tie, so it is small and other rows may enter."""
     size = plan.size
-    pool = rounding.condense(Masses.of(target, size), max(plan.pool // 3, _POOL_PER_ROW * size))
-    start = rounding.condense(pool).entries
+    pool = rounding.pool(target, size, max(plan.pool // 3, _POOL_PER_ROW * size))
     others = target.every_kth(max(plan.pool // 2, min(plan.pool, _LEAST_CANDIDATES)))
-    rows, places = merged(pool.rows, np.append(start, others))
+    rows, _ = merged(pool.rows, others)
     least, most = target.bounds(rows, size)
     search = Search(rounding, goal, plan, pool, rows, least, most, Aim(pool, NO_ROWS))
-    return target.spread(rows[search.swap_all(places[None, :size])])
+    return target.spread(rows[search.swap_all([])])

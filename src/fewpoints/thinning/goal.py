@@ -11,6 +11,7 @@ from fewpoints.backends import kernel_matrix
 from fewpoints.kernels import Kernel
 from fewpoints.kernels.categories import is_balanced
 from fewpoints.thinning.rounding import Masses
+from fewpoints.thinning.rulers import spacing
 from fewpoints.workers import Workers
 
 _LEAST_POOL, _MOST_POOL, _MOST_POOL_EVER = 3072, 24576, 2**18
@@ -18,8 +19,12 @@ _POOL_PER_ROW, _LEAST_POOL_PER_ROW = 24, 4  # beyond which the pool's own error 
 _FEW = 3  # columns; in so few, swaps come so close to the pool that it must be twice as large
 _PASSES, _LEAST_PASSES = ((_FEW, 14), (16, 12), (math.inf, 8)), 3  # up to so many columns
 # Powers of the effort. Passes shrink again as the pool grows, so time is about proportional to it.
-_POOL_GROWTH, _PASS_GROWTH = 0.55, 1.2
+_POOL_GROWTH, _PASS_GROWTH = 0.55, 1.35
 _WIDE, _MOST_WIDE_POOL = 80, 2**14  # beyond so many columns, swaps need a matrix that can be stored
+# A small pool loses a few percent at most among thousands of columns, or where no row is near
+# another. The work is pairs x columns.
+_SMALL_POOL_PER_ROW, _POOL_WORK = 12, 5e10
+_SPARSE, _NARROW, _LONG_PER_ROW = 0.72, 32, 32  # spacing; and inputs that are too small to ask
 # The sizes up to which every slot is swapped. That takes about a second at either.
 _LARGEST_SWAP, _LARGEST_BALANCED_SWAP = 4096, 1024
 _SHORT, _MOST_BONUS = 12_000, 1.7  # fewer rows than this get more effort, by up to so much
@@ -69,21 +74,28 @@ class Plan:
     d: int
     effort: float
     largest_swap: int = _LARGEST_SWAP
+    most_pool: float = _MOST_POOL_EVER
 
     @classmethod
     def of(cls, size: int, points: Points, goal: Goal, effort: float) -> Self:
         """The default kernel repays a longer search on short inputs, and little at large sizes."""
         n_rows, d = points.shape
+        least = _SMALL_POOL_PER_ROW * size
+        affordable = max(math.sqrt(_POOL_WORK / d), least)
+        is_long = d > _NARROW and n_rows > _LONG_PER_ROW * size and goal.stein is None
+        if is_long and not is_balanced(goal.kernel) and spacing(goal.kernel, points) > _SPARSE:
+            affordable = min(affordable, max(least, _LEAST_POOL))
+        most_pool = min(affordable * effort**_POOL_GROWTH, _MOST_POOL_EVER)
         if is_balanced(goal.kernel):
             bonus = min(max(_SHORT / n_rows - 1, 0), _MOST_BONUS)
-            return cls(size, d, effort + bonus, _LARGEST_BALANCED_SWAP)
-        return cls(size, d, effort, _LARGEST_SWAP if d <= _WIDE else _LARGEST_SWAP // 2)
+            return cls(size, d, effort + bonus, _LARGEST_BALANCED_SWAP, most_pool)
+        return cls(size, d, effort, _LARGEST_SWAP // (1 if d <= _WIDE else 2), most_pool)
 
     @property
     def pool(self) -> int:
         """The most rows in the pool."""
         return max(
-            int(min(self._usual_pool * self.effort**_POOL_GROWTH, _MOST_POOL_EVER)),
+            int(min(self._usual_pool * self.effort**_POOL_GROWTH, self.most_pool)),
             _LEAST_POOL_PER_ROW * self.size,
         )
 

@@ -96,11 +96,13 @@ class Problem:
         chosen, shares = part._search(plan, workers, rng, thin_to_density)
         return rows[chosen], shares
 
-    def summarise(self, size: int, most: int, workers: Workers, rng: np.random.Generator) -> Floats:
-        """Unbiased weights on about `most` rows, which are fine enough for a coreset of `size`."""
+    def summarise(
+        self, size: int, most: int, pool: float, workers: Workers, rng: np.random.Generator
+    ) -> tuple[Integers, Floats]:
+        """About `most` rows with unbiased weights; see `Rounding.summarise`."""
         weights = np.ones(len(self.points)) if self.sample_weight is None else self.sample_weight
         rounding = Rounding(self.points, self.split_kernel, self.settings.delta, workers, rng)
-        return rounding.summarise(self.strata or [np.flatnonzero(weights)], weights, size, most)
+        return rounding.summarise(self.strata, weights, size, most, pool)
 
     def _search(
         self, plan: Plan, workers: Workers, rng: np.random.Generator, way: _Way = thin_auto

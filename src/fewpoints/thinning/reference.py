@@ -12,7 +12,7 @@ from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.kernels import Kernel
 from fewpoints.kernels.stein import Stein
 from fewpoints.thinning.imbalance import NormEstimator, merged, squared_norm, weights_on
-from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.tally import Tally
 from fewpoints.workers import Workers
 
@@ -58,7 +58,7 @@ class Reference:
         self._shares, n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
         if n_distinct > max(most, exact_up_to):
             rounding = Rounding(points, kernel, 0.5, workers, rng)
-            summary = rounding.condense(Masses.of(self._whole, size), most)
+            summary = rounding.pool(self._whole, size, most)
             self._rows, self._shares = summary.rows, summary.weights
         self.is_exact = len(self._rows) == n_distinct <= _MOST_EXACT_ROWS
         self._can_sum = self.is_exact or len(self._rows) <= _MOST_ROWS_TO_SUM

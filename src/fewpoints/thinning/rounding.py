@@ -12,12 +12,13 @@ from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans
+from fewpoints.arrays import Floats, Integers, Points, spans
 from fewpoints.backends import KernelMatrix, kernel_matrix
 from fewpoints.backends.chunks import Chunking, chunking
 from fewpoints.devices import beside, namespace, nonzero, on_host
 from fewpoints.kernels import Kernel
 from fewpoints.kernels.categories import is_balanced
+from fewpoints.thinning.coarsening import Counts, coarsened
 from fewpoints.thinning.halving import balance
 from fewpoints.thinning.tally import Tally, whole_counts
 from fewpoints.workers import Workers
@@ -28,6 +29,7 @@ _LEAST_PER_GROUP = 64  # rows of a summary, so that a rare class still has some 
 _SWEEPS = 8  # of descent, which has nearly always settled by then
 # Pairs in a block. Its cost is quadratic in them, and is spent where the steps are large.
 _SHORTEST_BLOCK, _LONGEST_BLOCK, _PAIRS_FOR_WHOLE_STEPS = 32, 256, 4096
+_VALUES_PER_BLOCK = 2**19  # pairs x columns; no block could balance thousands of columns anyway
 _FINAL_WORK = 2**29  # kernel values for a last round whose result few swaps will mend
 
 
@@ -80,10 +82,19 @@ class Rounding:
     workers: Workers
     rng: np.random.Generator
     is_final: bool = False  # few swaps will follow, so the last rounds deserve long blocks
+    is_rough: bool = False  # every slot will be swapped, so short blocks will do
 
     @property
     def _chunking(self) -> Chunking:
         return chunking(self.points.shape[1], is_balanced(self.kernel), self.workers)
+
+    def pool(self, target: Tally, size: int, most: int) -> Masses:
+        """At most `most` of a sample's distinct rows, on their way to `size` output rows."""
+        counts = self._coarsened(Counts.of(None, target.counts), target.total // size, most, most)
+        if counts.rows is None:
+            return self.condense(Masses.of(target, size), most)
+        masses = Masses(counts.rows, counts.values * size, target.total, counts.step * size)
+        return self.condense(masses, most)
 
     def condense(self, masses: Masses, most: int = 0) -> Masses:
         """Make rounds until at most `most` rows hold mass, or every mass is whole."""
@@ -94,33 +105,46 @@ class Rounding:
             masses = self._condense_in_chunks(masses, most)
         return masses if len(masses) <= most else self._condense_together(masses, most)
 
-    def summarise(self, groups: list[Integers], weights: Floats, size: int, most: int) -> Floats:
-        """New weights, on about `most` rows or fewer, that are fine enough for a coreset of `size`.
+    def summarise(
+        self, groups: list[Integers] | None, weights: Floats, size: int, most: int, pool: float
+    ) -> tuple[Integers, Floats]:
+        """About `most` ascending rows or fewer, and weights fine enough for a coreset of `size`.
 
-        Each group keeps its total, so no class is lost. Whole weights stay whole, so summaries
-        merge exactly. Equal rows stay apart, so a later coreset has several to choose from.
+        They will make up so many rows of its `pool`. Each group keeps its total, so no class is
+        lost. Whole weights stay whole, so summaries merge exactly. Equal rows stay apart, so a
+        later coreset has several to choose from.
         """
-        kept = np.zeros(len(weights))
-        for group in groups:
-            share = len(group) / len(weights)
-            own_size, own_most = max(int(size * share), 1), max(int(most * share), _LEAST_PER_GROUP)
-            rows, own = self._summarise(group, weights[group], own_size, own_most)
-            kept[rows] = own
-        return kept
+        if groups is None:
+            parts = [self._summarise(None, weights, size, most, pool)]
+        else:
+            parts = []
+            for group in groups:
+                share = len(group) / len(weights)
+                own = max(int(size * share), 1), max(int(most * share), _LEAST_PER_GROUP)
+                parts.append(self._summarise(group, weights[group], *own, pool * share))
+        rows, kept = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(rows)
+        return rows[order], kept[order]
 
     def _summarise(
-        self, rows: Integers, weights: Floats, size: int, most: int
+        self, rows: Integers | None, weights: Floats, size: int, most: int, pool: float
     ) -> tuple[Integers, Floats]:
-        if len(rows) <= most:
-            return rows, weights
-        counts = whole_counts(weights, size, self.rng)
-        total, present = int(counts.sum()), np.flatnonzero(counts > 0)
+        if np.count_nonzero(weights) <= most:
+            present = np.flatnonzero(weights)
+            return present if rows is None else rows[present], weights[present]
+        counts = Counts.of(rows, whole_counts(weights, size, self.rng))
+        total = int(counts.values.sum())
         unit = 1 << (max(total // size, 1).bit_length() - 1)
-        # The lowest binary digit that many counts have; a few odd ones out do not set the pace.
-        digits = counts[present[scattered_rows(len(present), 1024)]]
-        step = int(np.sort(digits & -digits)[len(digits) // 10])
-        masses = self.condense(Masses(rows[present], counts[present], unit, min(step, unit)), most)
+        counts = self._coarsened(counts, unit, most, pool)
+        present = np.flatnonzero(counts.values)
+        step = min(counts.step, unit)
+        masses = self.condense(
+            Masses(counts.numbers(present), counts.values[present], unit, step), most
+        )
         return masses.rows, masses.mass * (weights.sum() / total)
+
+    def _coarsened(self, counts: Counts, unit: int, most: int, pool: float) -> Counts:
+        return coarsened(self.points, self.kernel, counts, unit, most, pool, self.workers, self.rng)
 
     def _condense_in_chunks(self, masses: Masses, most: int) -> Masses:
         surplus = (len(masses) - 1) // max(most, 1)
@@ -138,8 +162,13 @@ class Rounding:
         return Masses(rows, mass, masses.unit, masses.step << rounds)
 
     def _condense_together(self, masses: Masses, most: int = 0, rounds: int = -1) -> Masses:
-        """Make rounds among neighbouring rows. A negative number of `rounds` sets no limit."""
         matrix = kernel_matrix(self.kernel, self.points, self.workers, masses.rows)
+        return self.condense_on(matrix, masses, most, rounds)
+
+    def condense_on(
+        self, matrix: KernelMatrix, masses: Masses, most: int = 0, rounds: int = -1
+    ) -> Masses:
+        """Make rounds among the matrix's neighbouring rows. Negative `rounds` set no limit."""
         order = matrix.neighbourly_order()  # on a GPU, the rounds stay there with it
         local = replace(masses, rows=order, mass=beside(order, masses.mass)[order])
         while len(local) > most and rounds and (room := local.room).any():
@@ -164,7 +193,10 @@ class Rounding:
 
     def _pairs_per_block(self, n_pairs: int, steps_per_unit: int) -> int:
         """Early rounds move little mass, so short blocks are enough for them."""
-        usual = min(max(_PAIRS_FOR_WHOLE_STEPS // steps_per_unit, _SHORTEST_BLOCK), _LONGEST_BLOCK)
+        if self.is_rough:
+            return _SHORTEST_BLOCK
+        longest = min(_VALUES_PER_BLOCK // self.points.shape[1], _LONGEST_BLOCK)
+        usual = max(min(_PAIRS_FOR_WHOLE_STEPS // steps_per_unit, longest), _SHORTEST_BLOCK)
         return max(usual, _FINAL_WORK // n_pairs // steps_per_unit**2) if self.is_final else usual
 
 

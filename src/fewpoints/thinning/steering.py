@@ -89,7 +89,7 @@ def thin_steered(
         return offer.owed, offer.rows[scattered_rows(len(offer.rows), whole.pool)]
     plan = replace(plan, effort=plan.effort * min(max(_FEW_SLOTS / plan.size, 1), _MOST_BONUS))
     rounding = replace(rounding, is_final=not plan.swaps_all)
-    aim = Aim(rounding.condense(Masses.of(target, whole.size), whole.pool), held)
+    aim = Aim(rounding.pool(target, whole.size, whole.pool), held)
     is_own_target = target.counts[offer.rows].all()
     if not plan.swaps_all or not (is_own_target or len(offer.rows) <= plan.pool):
         offer = _tilted(offer, aim, rounding, goal, plan)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, every_kth_row
-from fewpoints.thinning.duplicates import first_copies
+from fewpoints.thinning.duplicates import first_copies, totals_of_copies
 from fewpoints.workers import Workers
 
 NO_ROWS: Integers = np.zeros(0, np.int64)
@@ -44,8 +44,8 @@ class Tally:
             own = resampled_counts(weights, size, per_row, rng, first)
         elif weights is not None:
             own = whole_counts(weights, size, rng, first)
-        counts = np.bincount(first, own, len(first)).astype(np.int64, copy=False)
-        return cls(first, counts, own, int(counts.sum()))
+        total = len(first) if own is None else int(own.sum())
+        return cls(first, totals_of_copies(first, own, workers), own, total)
 
     @property
     def distinct(self) -> Integers:
@@ -70,9 +70,9 @@ class Tally:
         """
         if not len(chosen):
             return chosen
-        needed = np.bincount(chosen, minlength=len(self.first))
-        if needed.max() == 1 and self.row_counts is None and not len(kept):
+        if self.row_counts is None and not len(kept) and len(np.unique(chosen)) == len(chosen):
             return np.sort(chosen)
+        needed = np.bincount(chosen, minlength=len(self.first))
         rows = np.flatnonzero(needed[self.first])
         if self.row_counts is not None:
             repeats = -(-self.row_counts[rows] * (len(chosen) + len(kept)) // self.total)

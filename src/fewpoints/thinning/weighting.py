@@ -18,7 +18,7 @@ from fewpoints.backends import KernelBasis, kernel_basis, kernel_matrix
 from fewpoints.kernels import Kernel
 from fewpoints.thinning.goal import Goal, Plan
 from fewpoints.thinning.imbalance import merged
-from fewpoints.thinning.rounding import Masses, Rounding
+from fewpoints.thinning.rounding import Rounding
 from fewpoints.thinning.tally import Tally
 from fewpoints.workers import Workers
 
@@ -46,7 +46,7 @@ def optimise_weights(
     """
     points, workers, size = rounding.points, rounding.workers, len(start)
     most = replace(plan, effort=plan.effort**0.5).pool
-    fine = rounding.condense(Masses.of(target, size), _TARGET_PER_CANDIDATE * most)
+    fine = rounding.pool(target, size, _TARGET_PER_CANDIDATE * most)
     pool = rounding.condense(fine, most)
     rows, places = merged(pool.rows if others is None else np.union1d(others, start), start)
     both, in_pool = merged(rows, pool.rows)

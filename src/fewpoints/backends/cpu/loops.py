@@ -7,11 +7,10 @@ compilation short. Inner loops run from zero over a slice, which lets them vecto
 import math
 
 from fewpoints.arrays import Floats, Integers, Points
-from fewpoints.backends.cpu.jit import call_tile, compiled, compiled_with_free_sums, helper, least
+from fewpoints.backends.cpu.jit import call_tile, compiled, compiled_with_free_sums, helper
 from fewpoints.backends.cpu.tiles import GROUP
 
-STRIP = 12  # slots whose kernel rows a swap pass computes together
-STORED = 0  # in place of a tile's address in a swap pass: the features are the Gram matrix itself
+STRIP = 12  # rows of the Gram matrix that are computed together
 
 
 @compiled
@@ -72,6 +71,34 @@ def add_sums(
                     tile, features, sources[block, top : top + height], panel, len(sums), values
                 )
                 add_rows(sums, w, values)
+
+
+@compiled_with_free_sums
+def add_mirrored_sums(
+    tile: int,
+    features: Points,
+    rows: Integers,
+    lefts: Integers,
+    weights: Points,
+    panel: Points,
+    values: Points,
+    out: Floats,
+) -> None:
+    """Add to K w the stripes of columns at `lefts`, down to the diagonal, and their mirror."""
+    height, width = values.shape
+    for left in lefts:
+        sums, across = out[left : left + width], weights[left:]
+        bottom = left + len(sums)
+        pack(features, rows[left:bottom], panel)
+        for top in range(0, bottom, height):
+            strip = rows[top : min(top + height, bottom)]
+            call_tile(tile, features, strip, panel, len(sums), values)
+            add_rows(sums, weights[top : top + len(strip)], values)
+            for i in range(min(len(strip), left - top)):
+                k, total = values[i], across.dtype.type(0)
+                for j in range(len(sums)):
+                    total += across[j] * k[j]
+                out[top + i] += total
 
 
 @compiled
@@ -224,80 +251,3 @@ def balance_pairs(
         )
         if sweeps:
             _descend(gram, sweeps, lean[b], moves[b])
-
-
-@helper
-def _cheapest(cost: Floats, barrier: Floats, leaving: Points, incumbent: int) -> int:
-    """The first row of least cost that is not barred, unless the incumbent is as good."""
-    best, best_start = cost[incumbent] - leaving[incumbent], -1
-    for start in range(0, len(cost), 256):
-        costs, barriers, values = cost[start : start + 256], barrier[start:], leaving[start:]
-        lowest = best
-        for j in range(len(costs)):
-            lowest = least(lowest, costs[j] - values[j] + barriers[j])
-        if lowest < best:
-            best, best_start = lowest, start
-    if best_start < 0:
-        return incumbent
-    choice, best = incumbent, cost[incumbent] - leaving[incumbent]
-    for j in range(best_start, min(best_start + 256, len(cost))):
-        if cost[j] - leaving[j] + barrier[j] < best:
-            choice, best = j, cost[j] - leaving[j] + barrier[j]
-    return choice
-
-
-@helper
-def _fill_rows(
-    tile: int, features: Points, rows: Integers, panel: Points, length: int, out: Points
-) -> None:
-    if tile != STORED:
-        call_tile(tile, features, rows, panel, length, out)
-        return
-    for i in range(len(rows)):
-        source, target = features[rows[i]], out[i]
-        for j in range(length):
-            target[j] = source[j]
-
-
-@compiled
-def swap_slots(
-    tile: int,
-    features: Points,
-    pools: Integers,
-    slots: Integers,
-    first: int,
-    last: int,
-    cost: Floats,
-    room: Integers,
-    barrier: Floats,
-    strip: Integers,
-    panel: Points,
-    values: Points,
-) -> int:
-    changes, entering = 0, values[STRIP:]
-    for b in range(len(pools)):
-        pool, costs, free = pools[b], cost[b], room[b]
-        if tile != STORED:
-            pack(features, pool, panel)
-        for j in range(len(pool)):
-            barrier[j] = 0.0 if free[j] > 0 else math.inf
-        for top in range(first, last, STRIP):
-            held = slots[b, top : min(top + STRIP, last)]
-            for i in range(len(held)):
-                strip[i] = pool[held[i]]
-            _fill_rows(tile, features, strip[: len(held)], panel, len(pool), values)
-            for i in range(len(held)):
-                old, leaving = held[i], values[i]
-                new = _cheapest(costs, barrier, leaving, old)
-                if new == old:
-                    continue
-                _fill_rows(tile, features, pool[new : new + 1], panel, len(pool), entering)
-                for j in range(len(costs)):
-                    costs[j] += float(entering[0, j]) - float(leaving[j])
-                free[old] += 1
-                free[new] -= 1
-                barrier[old] = 0.0 if free[old] > 0 else math.inf
-                barrier[new] = 0.0 if free[new] > 0 else math.inf
-                held[i] = new
-                changes += 1
-    return changes

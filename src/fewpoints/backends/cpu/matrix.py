@@ -1,7 +1,6 @@
 """`KernelMatrix` on the CPU: cuts each primitive into short tasks for the compiled loops."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -9,10 +8,11 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, scattered_rows, spans, take_rows
 from fewpoints.backends.base import MOST_SORTED_FEATURES, Compilable, Walk
-from fewpoints.backends.cpu import loops
+from fewpoints.backends.cpu import loops, swaps
 from fewpoints.backends.cpu.callbacks import PythonTile
-from fewpoints.backends.cpu.rows import sort_cells
+from fewpoints.backends.cpu.cells import sort_cells
 from fewpoints.backends.cpu.scratch import panel_for, plain, values_for
+from fewpoints.backends.cpu.swaps import FEWEST_LINES, Lines, lines_worth_keeping
 from fewpoints.backends.cpu.tiles import GROUP, Tile, compile_tile
 from fewpoints.backends.precision import extreme_rows, float32_is_enough, refuse_overflow
 from fewpoints.formula import Formula
@@ -21,9 +21,10 @@ from fewpoints.workers import Workers
 
 # A task is long enough to hide the cost of starting it, and short enough for Ctrl-C.
 _LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**26, 2**31, 64  # kernel values x (features + 16)
+_FEWEST_ROWS = 64  # whose features are worth working out together
 _SUM_TILE = (12, 256)  # stays in the first-level cache
 _PYTHON_SUM_TILE = (128, 256)  # hides the cost of calling Python
-_CACHE, _MOST_STORED, _STORED_PER_FEATURE = 6 * 2**20, 1.4e9, 64  # bytes, bytes, values
+_VALUES_PER_SIDE = 2**21  # of a stored piece, whose features then stay in the last-level cache
 
 
 class CpuMatrix:
@@ -37,7 +38,7 @@ class CpuMatrix:
     ) -> None:
         self.workers = workers
         self._tile: Tile | PythonTile
-        self._stored: Points | None = None
+        self._lines: Lines | None = None
         n_rows = len(points if rows is None else rows)
         formula = kernel.formula_for(points)
         self._is_stationary = formula is not None and formula.term.is_stationary
@@ -82,13 +83,14 @@ class CpuMatrix:
     def sums(self, targets: Integers, sources: Integers, weights: Floats | float) -> Floats:
         (n_blocks, n_targets), n_sources = targets.shape, sources.shape[1]
         sources = plain(sources)
-        weights = plain(np.broadcast_to(weights, sources.shape), self._features.dtype)
-        if self._stored is not None and self._is_everyone(targets) and n_sources > len(self) // 16:
-            totals = np.zeros((1, len(self)))
-            dense = np.bincount(sources[0], weights[0], len(self)).astype(weights.dtype)
-            loops.add_rows(totals[0], dense, self._stored)
-            return totals
-        height, width = _SUM_TILE if isinstance(self._tile, Tile) else _PYTHON_SUM_TILE
+        weights = np.full(sources.shape, weights, self._features.dtype)
+        if self._is_everyone(targets):
+            if self._lines is not None and self._lines.hold(sources[0]):
+                return self._lines.total(sources[0], weights[0])[None]
+            if n_sources > max(2 * len(self) // 3, self._sum_tile[1]):
+                dense = np.bincount(sources[0], weights[0], len(self))
+                return self._mirrored_sums(dense.astype(weights.dtype))[None]
+        height, width = self._sum_tile
         width = min(width, n_targets)
         out = np.empty(targets.shape)
 
@@ -129,17 +131,16 @@ class CpuMatrix:
     def swap(self, pools: Integers, slots: Integers, cost: Floats, room: Integers) -> int:
         pools, length, size = plain(pools), pools.shape[1], slots.shape[1]
         stretches = spans(size, max(_MOST_TASK // self._work(2 * length), loops.STRIP))
-        run, panel_length = self._run, length
-        if self._stored is not None and self._is_everyone(pools):
-            run, panel_length = partial(_run_on_stored, self._stored), 0
+        kept = self._lines if self._is_everyone(pools) else None
 
         def swap(task: tuple[slice, slice]) -> int:
             blocks, stretch = task
-            changes: int = run(
-                loops.swap_slots,
+            lines = kept or Lines.empty(self._features, length, FEWEST_LINES, self._panel(length))
+            changes: int = self._run(
+                swaps.swap_slots,
                 *(pools[blocks], slots[blocks], stretch.start, stretch.stop),
-                *(cost[blocks], room[blocks], np.empty(length), np.empty(loops.STRIP, np.int64)),
-                *(self._panel(panel_length), self._values(loops.STRIP + 1, length)),
+                *(cost[blocks], room[blocks], lines is kept),
+                *(np.empty(length, lines.values.dtype), np.empty(loops.STRIP, np.int64), *lines),
             )
             return changes
 
@@ -149,22 +150,25 @@ class CpuMatrix:
             for stretch in self.workers.track(stretches, len(stretches), "Swapping")
         )
 
-    def expect_swaps(self) -> None:
-        """Each swap reads all the features, so store the matrix if they overflow the cache."""
-        n_rows, n_bytes = len(self), len(self) ** 2 * self._features.itemsize
-        room = min(_STORED_PER_FEATURE * self._features.nbytes, _MOST_STORED)
-        if self._features.nbytes <= _CACHE or n_bytes > room or not isinstance(self._tile, Tile):
-            return
-        require_memory(n_bytes, f"A kernel on {n_rows:,} rows")
-        stored, rows = np.empty((n_rows, n_rows), self._features.dtype), np.arange(n_rows)
-
-        def fill(task: tuple[slice, slice]) -> None:
-            stored[task] = values = self._piece(rows[task[0]], rows[task[1]])
-            stored[task[::-1]] = values.T
-
-        upper = list(combinations_with_replacement(spans(n_rows, 256), 2))
-        self.workers.map(fill, upper, "Storing the kernel")
-        self._stored = stored
+    def expect_swaps(self, start: Integers, passes: int) -> None:
+        rows = np.arange(len(self))
+        count = lines_worth_keeping(self._features, len(start), self._work(len(start) * passes))
+        require_memory(
+            count * len(rows) * self._features.itemsize, f"A kernel on {len(rows):,} rows"
+        )
+        if count >= len(rows):
+            self._lines = Lines.empty(self._features, len(rows), count, self._panel(0))
+            self._fill_all(self._lines.values)
+            self._lines.note(rows)
+        elif count:
+            self._lines = Lines.empty(self._features, len(rows), count, self._panel(len(rows)))
+            held, panel, values = np.unique(start), self._lines.panel, self._lines.values
+            loops.pack(self._features, rows, panel)
+            self.workers.map(
+                lambda s: self._run(loops.fill_from_panel, held[s], panel, len(rows), values[s]),
+                self._tasks(len(held), len(rows), least=loops.STRIP),
+            )
+            self._lines.note(held)
 
     def neighbourly_order(self) -> Integers:
         sample = self._features[scattered_rows(len(self), 128)]
@@ -193,15 +197,49 @@ class CpuMatrix:
             return span.start + extreme_rows(self._features[span])  # while they are in the cache
 
         self._tile = compile_tile(formula.term, formula.layout.width, self._features.dtype)
-        return np.concatenate(self.workers.map(fill, self._tasks(len(self), 256)))
+        return np.concatenate(
+            self.workers.map(fill, self._tasks(len(self), 256, least=_FEWEST_ROWS))
+        )
 
     def _piece(self, rows: Integers, columns: Integers) -> Points:
         values = self._values(len(rows), len(columns))
         self._run(loops.fill_block, rows, columns, self._panel(len(columns)), values)
         return values[:, : len(columns)]
 
+    def _fill_all(self, out: Points) -> None:
+        rows = np.arange(len(self))
+        side = min(max(_VALUES_PER_SIDE // self._features.shape[1], 2 * GROUP), 256)
+        pieces = [slice(top, min(top + side, len(rows))) for top in range(0, len(rows), side)]
+
+        def fill(task: tuple[slice, slice]) -> None:
+            out[task] = values = self._piece(rows[task[0]], rows[task[1]])
+            out[task[::-1]] = values.T
+
+        self.workers.map(fill, [*combinations_with_replacement(pieces, 2)], "Storing the kernel")
+
+    def _mirrored_sums(self, weights: Points) -> Floats:
+        """K w, from half of K."""
+        rows, (height, width) = np.arange(len(self)), self._sum_tile
+
+        def add(lefts: Integers) -> Floats:
+            totals, scratch = np.zeros(len(self)), (self._panel(width), self._values(height, width))
+            self._run(loops.add_mirrored_sums, rows, lefts.copy(), weights, *scratch, totals)
+            return totals
+
+        # Each task has long and short stripes. To bound memory, a few results are held at a time.
+        lefts, totals, label = rows[::width], np.zeros(len(self)), "Summing the kernel"
+        count = len(self._tasks(len(lefts), width * len(self) // 2))
+        tasks, batches = [lefts[i::count] for i in range(count)], spans(count, _TASKS_WANTED)
+        for batch in self.workers.track(batches, len(batches), label):
+            totals += sum(self.workers.map(add, tasks[batch], label if len(batches) == 1 else None))
+        return totals
+
+    @property
+    def _sum_tile(self) -> tuple[int, int]:
+        return _SUM_TILE if isinstance(self._tile, Tile) else _PYTHON_SUM_TILE
+
     def _is_everyone(self, blocks: Integers) -> bool:
-        return np.array_equal(blocks, np.arange(len(self))[None])
+        return blocks.shape == (1, len(self)) and bool((blocks[0] == np.arange(len(self))).all())
 
     def _run(self, loop: Callable[..., Any], *arguments: object) -> Any:
         return self._tile.run(loop, self._features, *arguments)
@@ -221,7 +259,3 @@ class CpuMatrix:
 
     def _values(self, n_rows: int, n_columns: int) -> Points:
         return values_for(self._features, n_rows, n_columns)
-
-
-def _run_on_stored(gram: Points, loop: Callable[..., Any], *arguments: object) -> Any:
-    return loop(loops.STORED, gram, *arguments)

@@ -16,6 +16,13 @@ def plain(array: Points, dtype: DTypeLike = np.int64) -> Points:
     return array if array.flags.writeable else array.copy()
 
 
+def read_only(array: Points) -> Points:
+    """A view for a loop that only reads, so that it is not compiled once more for mapped files."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def panel_for(features: Points, n_columns: int) -> Points:
     return _aligned(features.dtype, -(-n_columns // GROUP), features.shape[1], GROUP)
 

@@ -105,7 +105,7 @@ class CudaMatrix:
         cost += on_host((after - before)[real])
         return int(changes)
 
-    def expect_swaps(self) -> None:
+    def expect_swaps(self, start: Integers, passes: int) -> None:
         """`swap` stores the matrix in any case."""
 
     def neighbourly_order(self) -> Any:
