@@ -7,7 +7,7 @@ import numpy as np
 from fewpoints.arrays import Floats, Points, scattered_rows, take_rows
 from fewpoints.kernels import Kernel
 from fewpoints.report.autocorrelation import effective_size
-from fewpoints.thinning.duplicates import first_copies
+from fewpoints.thinning.duplicates import first_copies, totals_of_copies
 from fewpoints.workers import Workers
 
 _ROWS, _COLUMNS = 4096, 256  # that are read to tell what kind of sample it is
@@ -39,9 +39,12 @@ def holdings(
 
 def _count_originals(points: Points, weights: Floats | None, workers: Workers) -> float:
     """The number of rows, if each were not copied. A common value, such as zero, is no copy."""
-    copies = np.bincount(first_copies(points, workers), None if weights is None else weights > 0)
-    scarce = copies[(copies > 0) & (copies <= _COMMON * copies.sum())]
-    return copies.sum() / (scarce.mean() if len(scarce) else 1)
+    is_present = None if weights is None else (weights > 0).astype(np.int64)
+    copies = totals_of_copies(first_copies(points, workers), is_present, workers)
+    total = int(copies.sum())
+    common = copies[copies > _COMMON * total]
+    n_scarce = int(np.count_nonzero(copies)) - len(common)
+    return total * n_scarce / (total - int(common.sum())) if n_scarce else total
 
 
 def wanders(points: Points) -> bool:

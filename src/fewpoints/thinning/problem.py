@@ -14,9 +14,10 @@ from fewpoints.settings import Settings
 from fewpoints.thinning.auto import thin_auto
 from fewpoints.thinning.debiasing import thin_to_density
 from fewpoints.thinning.goal import Goal, Plan
+from fewpoints.thinning.offers import Offer
 from fewpoints.thinning.papers import KernelThinning
 from fewpoints.thinning.rounding import Rounding
-from fewpoints.thinning.steering import Offer, thin_steered
+from fewpoints.thinning.steering import thin_steered
 from fewpoints.thinning.stein import stein_kernel_thinning, stein_thinning
 from fewpoints.thinning.tally import NO_ROWS, Tally
 from fewpoints.thinning.tilting import Tilt
@@ -120,7 +121,8 @@ class Problem:
             is_offered = np.bincount(self.candidates, minlength=len(self.points)).astype(float)
             supply = Tally.of(self.points, is_offered, size, workers, rng, kept=kept)
         if len(kept) or supply is not target:
-            offer = (Offer.of_shares if supply is target else Offer.of_copies)(supply, kept, size)
+            offered = Offer.of_shares if supply is target else Offer.of_copies
+            offer = offered(supply, kept, size, workers)
             added, pool = thin_steered(rounding, offer, target, kept, self.goal, plan)
             rows = np.sort(np.append(kept, supply.spread(added, kept)))
         elif self.settings.method == "auto":

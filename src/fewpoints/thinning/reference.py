@@ -53,13 +53,15 @@ class Reference:
         self._points, self._kernel, self._workers = points, kernel, workers
         self._whole = Tally.of(points, weights, size, workers, rng)
         self._is_weighted = weights is not None
-        totals = np.bincount(self._whole.first, weights)
-        self._rows = np.flatnonzero(totals > 0)
-        self._shares, n_distinct = totals[self._rows] / totals.sum(), len(self._rows)
+        # The tally's counts round the weights, and may leave out the least of them.
+        totals = self._whole.counts if weights is None else np.bincount(self._whole.first, weights)
+        n_distinct = int(np.count_nonzero(totals))
         if n_distinct > max(most, exact_up_to):
-            rounding = Rounding(points, kernel, 0.5, workers, rng)
-            summary = rounding.pool(self._whole, size, most)
+            summary = Rounding(points, kernel, 0.5, workers, rng).pool(self._whole, size, most)
             self._rows, self._shares = summary.rows, summary.weights
+        else:
+            self._rows = np.flatnonzero(totals)
+            self._shares = totals[self._rows] / totals.sum()
         self.is_exact = len(self._rows) == n_distinct <= _MOST_EXACT_ROWS
         self._can_sum = self.is_exact or len(self._rows) <= _MOST_ROWS_TO_SUM
         self._is_precise = self.is_exact and not rough
