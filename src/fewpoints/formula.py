@@ -14,9 +14,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, float_chunks
+from fewpoints.arrays import Floats, Integers, Points, float_chunks, spans
 
 FeatureMap: TypeAlias = Callable[[Floats], Floats]  # hashable, so that equal ones are shared
+
+_FEATURES_AT_ONCE = 512  # so that any which lie by columns are transposed within the cache
 
 
 @dataclass(frozen=True)
@@ -257,4 +259,6 @@ class Formula:
     def fill_chunk(self, chunk: Any, out: Any) -> None:
         """The same for float64 rows that are at hand, as an array or as a tensor."""
         for (feature_map, columns), place in self.layout.places.items():
-            out[:, place] = feature_map(chunk[:, columns.start : columns.stop])
+            features, own = feature_map(chunk[:, columns.start : columns.stop]), out[:, place]
+            for span in spans(own.shape[1], _FEATURES_AT_ONCE):
+                own[:, span] = features[:, span]

@@ -114,11 +114,13 @@ class Standardised:
 
     def __call__(self, columns: Floats) -> Floats:
         mean, sd, low, high = beside(columns, self.by_column)
-        z = ((columns - mean) / sd).clip(low, high)
+        xp, z = namespace(columns), columns - mean
+        z /= sd
+        xp.minimum(xp.maximum(z, low, out=z), high, out=z)  # which is quicker than clip
         if not len(self.whitening):
             return z
         whitened = (beside(z, self.whitening) @ z).clip(-_MOST_WHITENED, _MOST_WHITENED)
-        return namespace(z).vstack([z, whitened])
+        return xp.vstack([z, whitened])
 
 
 def _extended(ascending: Floats, steps: Floats) -> Floats:

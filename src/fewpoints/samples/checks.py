@@ -14,7 +14,7 @@ from fewpoints.limits import BOOKKEEPING_BYTES_PER_ROW, require_memory
 from fewpoints.samples.conversion import plain_array
 from fewpoints.workers import Workers
 
-_VALUES_PER_TASK = 2**21
+_VALUES_PER_TASK = 2**19
 
 
 def as_points(sample: ArrayLike, name: str = "sample", columns: Sequence[str] = ()) -> Points:

@@ -133,7 +133,7 @@ class ArrayRows(Rows):
         return self._points[:, [self._places[name] for name in names]]
 
     def take(self, indices: Integers) -> Any:
-        return self._in_kind(self._rows[indices])
+        return self._in_kind(take_rows(self._rows, indices))
 
     def joined(self, others: Sequence[Any]) -> Any:
         parts = [part._rows for part in (self, *others)]

@@ -27,6 +27,7 @@ from fewpoints.samples.schema import Schema
 from fewpoints.samples.selection import Names, Selection, are_names, named
 
 _LEAST_TYPICAL_ROWS, _MOST_TYPICAL_ROWS = 2**12, 2**16
+_SLIGHT = 0.25  # the weights' standard deviation, over their mean
 _SKETCHED_VALUES, _SKETCHED_LINES = 2**14, 32  # the latter are the least rows, and most columns
 
 
@@ -134,7 +135,10 @@ class Sample:
 
 def typical_points(points: Points, weights: Floats | None) -> Points:
     """Rows to take scales from: with weights that differ much, a systematic resample."""
-    if weights is None or (relative := weights / weights.max()).std() < relative.mean() / 4:
+    if weights is None:
+        return points
+    relative = weights / weights.max()
+    if len(relative) * (relative @ relative) < (1 + _SLIGHT**2) * relative.sum() ** 2:
         return points
     count = min(max(len(weights), _LEAST_TYPICAL_ROWS), _MOST_TYPICAL_ROWS)
     return take_rows(points, resampled_rows(weights, count))

@@ -26,6 +26,7 @@ from fewpoints.workers import Workers
 _SUMMARIES_PER_BUFFER = 4  # so that halving a full buffer twice leaves enough rows
 _SURVIVING = 0.3  # of a full buffer at most, which two halvings meet with some slack
 _MOST_GROWTH, _MOST_VALUES = 4, 2**23  # of the lowest buffer
+_MOST_LOOSE_VALUES = 2**18  # in a chunk; with more, copying it twice costs more than reading it
 _MOST_LOOSE_CHUNKS, _MOST_PARTS = 4096, 64  # before they are joined, to bound their overhead
 
 
@@ -94,7 +95,7 @@ class Stream(Savable):
         Weights are as in `thin`, and on one scale for all chunks.
         """
         is_plain = not self._is_weighted and sample_weight is None and log_weight is None
-        if is_plain and self._is_like_the_first(chunk) and self._has_room_for(len(chunk)):
+        if is_plain and self._is_short_and_like_the_first(chunk) and self._has_room_for(len(chunk)):
             self._loose.append(chunk.copy())
             self._n_loose, self.n_rows = self._n_loose + len(chunk), self.n_rows + len(chunk)
             return self
@@ -201,14 +202,14 @@ class Stream(Savable):
         most = min(_MOST_GROWTH * self._capacity, _MOST_VALUES // width)
         return max(min(n_halved // 2, most), self._capacity)
 
-    def _is_like_the_first(self, chunk: Any) -> bool:
+    def _is_short_and_like_the_first(self, chunk: Any) -> bool:
         """A check of plain arrays that is quick enough for one row at a time."""
         first = self._first_row
         return (
             type(chunk) is type(first) is np.ndarray
             and (chunk.dtype, chunk.shape[1:], chunk.ndim)
             == (first.dtype, first.shape[1:], first.ndim)
-            and chunk.size > 0
+            and 0 < chunk.size <= _MOST_LOOSE_VALUES
             and bool(np.isfinite(chunk).all())
         )
 
@@ -236,7 +237,8 @@ class Stream(Savable):
         if self._first_row is not None:
             held = (part.rows for parts in self._levels[::-1] for part in parts)
             encoder = encoder.revised(rows, held)
-        points = encoder.encode(rows, n_jobs=self._settings.n_jobs)
+        with Workers(self._settings.n_jobs) as workers:
+            points = encoder.encode(rows, n_jobs=workers.count)
         first_row = rows.take(np.arange(1))
         if self._first_row is None:
             kernel = fit_kernel(self._settings.kernel, points[:2], encoder.n_categories)

@@ -106,7 +106,8 @@ class Summariser:
             return summary
         if not summary.weights.any():
             return self._cut(summary, np.arange(1))
-        inputs = Inputs(as_taken(summary.rows), summary.weights, y=summary.targets)
+        weights = False if (summary.weights == 1).all() else summary.weights
+        inputs = Inputs(as_taken(summary.rows), weights, y=summary.targets)
         settings = self._settings_for(summary)
         sample, problem = pose(inputs, settings, workers)
         places, weights = problem.summarise(self.size, most, share * self._pool, workers, rng)

@@ -117,7 +117,8 @@ class Plan:
 
     def passes(self, pool: int) -> int:
         usual = next(passes for d, passes in _PASSES if self.d <= d)
-        share = min(self._usual_pool / pool, 1) * (self.moving / self.size) ** 0.5
+        share = min(self._usual_pool / pool, max(1 / self.effort, 1))
+        share *= (self.moving / self.size) ** 0.5
         return max(round(usual * self.effort**_PASS_GROWTH * share), _LEAST_PASSES)
 
     @property

@@ -78,11 +78,9 @@ class NormEstimator:
 
 def merged(rows: Integers, others: Integers) -> tuple[Integers, Integers]:
     """The rows followed by those of `others` that they lack, and where each of `others` is."""
-    places = np.full(max(rows.max(), others.max()) + 1, -1)
-    places[rows] = np.arange(len(rows))
-    extra = np.unique(others[places[others] < 0])
-    places[extra] = len(rows) + np.arange(len(extra))
-    return np.append(rows, extra), places[others]
+    both = np.append(rows, np.setdiff1d(others, rows))
+    order = np.argsort(both)
+    return both, order[np.searchsorted(both, others, sorter=order)]
 
 
 def weights_on(places: Integers, n_rows: int, weights: Floats | None = None) -> Floats:

@@ -7,10 +7,11 @@ import numpy as np
 
 from fewpoints.arrays import Floats, Integers, Points, scattered_rows, take_rows
 from fewpoints.backends import kernel_matrix
+from fewpoints.backends.curves import interpolate
 from fewpoints.kernels import Kernel
 from fewpoints.workers import Workers
 
-_KNOTS_IN_ALL, _LEAST_KNOTS, _MOST_KNOTS = 512, 3, 33
+_KNOTS_IN_ALL, _LEAST_KNOTS, _MOST_KNOTS = 512, 4, 32
 _ROWS_FOR_SPACING = 64
 _TAIL = 128  # one value in so many lies beyond each outer knot
 _LARGEST = np.finfo(float).max / 4  # so that the distance between two knots is finite
@@ -27,7 +28,8 @@ class Rulers:
     @staticmethod
     def cost(d: int) -> int:
         """The rows at which the kernel is probed."""
-        return d * min(max(_KNOTS_IN_ALL // d, _LEAST_KNOTS), _MOST_KNOTS)
+        knots = min(max(_KNOTS_IN_ALL // d, _LEAST_KNOTS), _MOST_KNOTS)
+        return d << (knots.bit_length() - 1)
 
     @classmethod
     def of(cls, kernel: Kernel, rows: Floats, workers: Workers) -> Self:
@@ -53,8 +55,7 @@ class Rulers:
 
     def __call__(self, values: Floats, columns: Integers) -> Floats:
         """The marks at rows x values of these columns."""
-        pairs = zip(values.T, self.knots[columns], self.marks[columns], strict=True)
-        return np.column_stack([np.interp(*own) for own in pairs])
+        return interpolate(values.T.copy(), self.knots[columns], self.marks[columns]).T
 
 
 def spacing(kernel: Kernel, points: Points) -> float:

@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, every_kth_row
+from fewpoints.arrays import Floats, Integers, Points, every_kth_row, spans
 from fewpoints.thinning.duplicates import first_copies, totals_of_copies
 from fewpoints.workers import Workers
 
 NO_ROWS: Integers = np.zeros(0, np.int64)
+_ROWS_PER_TASK = 2**16
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def whole_counts(
     if weights.min() == weights.max():
         return np.ones(len(weights), np.int64)
     is_modest = weights.sum() <= min(len(weights) * 2**24, 2**62 // size)
-    if is_modest and (weights == weights.round()).all():
+    if is_modest and all((w == w.round()).all() for w in (weights[:64], weights)):
         return weights.astype(np.int64)
     per_row = max(4 * len(weights) // size, 16 * math.isqrt(len(weights)), 1024)
     return resampled_counts(weights, size, min(per_row, 2**62 // size**2), rng, first)
@@ -119,11 +120,27 @@ def resampled_counts(
 
     Rows with the same `first` copy lie side by side, so that their value keeps its floor too.
     """
-    total = size * per_row
-    order, counts = rng.permutation(len(weights)), np.empty(len(weights), np.int64)
-    if first is not None and (first != np.arange(len(first))).any():
-        order = np.argsort(order[first], kind="stable")
-    cumulative = np.cumsum(weights[order] / weights.max())
-    marks = np.floor(cumulative / cumulative[-1] * total + rng.uniform(0.001, 0.999))
-    counts[order] = np.diff(marks, prepend=0)
+    tasks, order = spans(len(weights), _ROWS_PER_TASK), None
+    has_copies = first is not None and first.sum() < len(first) * (len(first) - 1) // 2
+    if has_copies or len(tasks) == 1:
+        order = rng.permutation(len(weights))
+        order = np.argsort(order[first], kind="stable") if has_copies else order
+    workers, peak, counts = Workers.of_this_call(), weights.max(), np.empty(len(weights), np.int64)
+    sums = workers.map(lambda s: (weights[s if order is None else order[s]] / peak).sum(), tasks)
+    edges = np.cumsum([0, *sums])
+    edges = edges / edges[-1] * (size * per_row) + rng.uniform(0.001, 0.999)
+    seeds = rng.integers(2**63, size=len(tasks) * (order is None))
+
+    def count(i: int) -> None:
+        """Without copies, it is random enough to shuffle each task's own rows."""
+        start, stop = tasks[i].start, tasks[i].stop
+        if order is None:
+            rows = start + np.random.default_rng(seeds[i]).permutation(stop - start)
+        else:
+            rows = order[start:stop]
+        cumulative = np.cumsum(weights[rows] / peak)
+        marks = np.floor(np.interp(cumulative, [0, cumulative[-1]], edges[i : i + 2]))
+        counts[rows] = np.diff(marks, prepend=math.floor(edges[i]))
+
+    workers.map(count, range(len(tasks)))
     return counts

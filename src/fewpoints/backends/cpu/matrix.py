@@ -20,7 +20,7 @@ from fewpoints.limits import require_memory
 from fewpoints.workers import Workers
 
 # A task is long enough to hide the cost of starting it, and short enough for Ctrl-C.
-_LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**26, 2**31, 64  # kernel values x (features + 16)
+_LEAST_TASK, _MOST_TASK, _TASKS_WANTED = 2**25, 2**31, 64  # kernel values x (features + 16)
 _FEWEST_ROWS = 64  # whose features are worth working out together
 _SUM_TILE = (12, 256)  # stays in the first-level cache
 _PYTHON_SUM_TILE = (128, 256)  # hides the cost of calling Python
