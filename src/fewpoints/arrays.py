@@ -26,20 +26,38 @@ def spans(length: int, most: int) -> list[slice]:
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
-def float_chunks(points: Points, rows: Integers | slice = _ALL) -> Iterator[tuple[slice, Floats]]:
-    """Yield the chosen rows in cache-sized float64 pieces, so the input is never copied whole."""
+def float_chunks(
+    points: Points, rows: Integers | slice = _ALL, buffer: Floats | None = None
+) -> Iterator[tuple[slice, Floats]]:
+    """Yield the chosen rows in cache-sized float64 pieces, so the input is never copied whole.
+
+    Any that must be copied go to the `buffer`, if there is one, and last only until the next.
+    """
     if isinstance(rows, slice):
         points = points[rows]
     length = len(points if isinstance(rows, slice) else rows)
-    step = min(max(_VALUES_IN_CACHE // points.shape[1], _LEAST_CHUNK), _MOST_CHUNK)
-    for span in spans(length, step):
+    is_plain = _is_contiguous(points) and points.dtype == np.float64
+    for span in spans(length, chunk_length(points.shape[1])):
+        out = None if buffer is None else buffer[: span.stop - span.start]
+        if is_plain and not isinstance(rows, slice):  # only "clip" writes straight to `out`
+            yield (
+                span,
+                np.asarray(points).take(rows[span], 0, out, "raise" if out is None else "clip"),
+            )
+            continue
         chunk = points[span] if isinstance(rows, slice) else take_rows(points, rows[span])
+        if out is not None and not is_plain:
+            out[:], chunk = chunk, out
         yield span, np.ascontiguousarray(chunk, np.float64)
+
+
+def chunk_length(width: int) -> int:
+    return min(max(_VALUES_IN_CACHE // width, _LEAST_CHUNK), _MOST_CHUNK)
 
 
 def first_non_finite(points: Points) -> tuple[int, int] | None:
     """The row and column of the first NaN or infinity."""
-    for span in spans(len(points), 4 * _VALUES_IN_CACHE // points.shape[1]):
+    for span in spans(len(points), _VALUES_IN_CACHE // points.shape[1]):
         if not (finite := np.isfinite(points[span])).all():
             row, column = np.argwhere(~finite)[0]
             return span.start + int(row), int(column)
@@ -48,8 +66,11 @@ def first_non_finite(points: Points) -> tuple[int, int] | None:
 
 def take_rows(points: Points, rows: Integers) -> Points:
     """``points[rows]``, faster where `take` would not first copy the whole array."""
-    is_plain = isinstance(points, np.ndarray) and points.flags.c_contiguous
-    return points.take(rows, axis=0) if is_plain else points[rows]
+    return points.take(rows, axis=0) if _is_contiguous(points) else points[rows]
+
+
+def _is_contiguous(points: Points) -> bool:
+    return isinstance(points, np.ndarray) and points.flags.c_contiguous
 
 
 def scattered_rows(n_rows: int, count: int) -> Integers:

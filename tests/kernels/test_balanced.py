@@ -83,3 +83,11 @@ def test_rows_on_a_device_are_searched_for_far_values_alike():
     np.testing.assert_allclose(there(x[:9], x[:9]), here(x[:9], x[:9]))
     mean, sd, _, high = there.features.standardised.by_column[:, 0, 0]
     assert mean + sd * high == pytest.approx(x[:, 0].max())  # which the fitted rows miss
+
+
+def test_a_scale_that_many_columns_share_is_not_shrunken():
+    rng = np.random.default_rng(0)
+    scale = rng.lognormal(0, 0.3, (1000, 1))
+    x = np.hstack([scale, scale * rng.normal(size=(1000, 1500))])
+    errors = [fp.thin(x, 50, rng=seed).points[:, 0].mean() - scale.mean() for seed in range(2)]
+    assert np.abs(errors).max() < 0.5 * scale.std() / 50**0.5  # half the error of random rows

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewpoints.arrays import Floats, Integers, Points, float_chunks
+from fewpoints.arrays import Floats, Integers, Points, chunk_length, float_chunks
 
 _VALUES_SIDE_BY_SIDE, _LEAST_SIDE_BY_SIDE = 640, 8  # values, rows
 
@@ -42,6 +42,7 @@ class CellHalver(threading.local):
         self._tree = tree.columns.astype(np.uint32), tree.cuts
         self._scales = np.tile([centre, 1 / scale, weight], height)
         self._most = most
+        self._chunk = np.empty((chunk_length(len(centre)), len(centre)))
         self._z = np.empty((length, len(centre)), np.float32)
         self._leaves, self._order = np.empty((2, length + 1), np.uint32)
         self._starts = np.empty(2 * len(tree.cuts), np.uint32)
@@ -62,7 +63,7 @@ class CellHalver(threading.local):
         """
         from fewpoints.backends.cpu import cells, scratch
 
-        for span, chunk in float_chunks(points, rows):
+        for span, chunk in float_chunks(points, rows, self._chunk):
             out = self._leaves[span], self._z[span].reshape(-1)
             values = scratch.read_only(chunk)
             cells.place_rows(values, values.reshape(-1), *self._tree, self._scales, *out)

@@ -23,6 +23,8 @@ _SQUARES = 0.24
 # Among the columns, and along narrow directions too. Without it, swaps favour central rows.
 _REMOTENESS = np.array([[0.3], [0.04]])
 _FEW = 10  # columns; with more, little but the means can be matched, so they gain weight
+_MOST_STRESS = 10  # any more, and rows are chosen for their small noise at the spreads' cost
+_MANY = 100  # columns; with more, so many means draw swaps inward that remoteness must gain weight
 _TAIL_DISCOUNT = 0.56  # a square is divided by its spread to this power, so heavy tails still count
 
 _WIDE = 512  # beyond so many columns, a coarser fit is all that a coreset can tell
@@ -124,16 +126,17 @@ class BalancedFeatures:
 
         lengths = np.array([_squared_lengths(u[:d]), _squared_lengths(u)])
         tails = np.sqrt(((kurtosis - 1) / 2).clip(1))  # the squares' spread, beside a normal one's
-        stress = np.array([1, max(d / _FEW, 1) ** 0.5, 1])
+        stress = np.array([1, min(max(d / _FEW, 1) ** 0.5, _MOST_STRESS), 1])
         # The sample may lack the far values, whose share of these variances the kurtosis gives.
         least = np.array([0, np.count_nonzero(kurtosis), kurtosis.sum()])
         of_values = np.maximum(_variances(u), least)
         weights = stress * np.array([_OF_SCORES / _variances(s), _OF_VALUES / of_values])
         remoteness = Ranks.of(lengths, lengths.std(axis=1) + 1, n_knots=32)
+        hold = _REMOTENESS * max(d / _MANY, 1)
         return cls(
             ranks,
             standardised,
-            replace(remoteness, heights=_REMOTENESS / _NORMAL_GAP * remoteness.heights),
+            replace(remoteness, heights=hold / _NORMAL_GAP * remoteness.heights),
             np.sqrt(_SQUARES / (2 * d)) / tails**_TAIL_DISCOUNT,
             weights.ravel(),
         )

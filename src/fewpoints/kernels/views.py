@@ -24,7 +24,7 @@ _LARGEST = np.finfo(float).max / 2  # so that the distance between two knots is 
 
 _ABSURD = 1e4  # fences; a value so far out is a code or a fault, and would hide all the others
 _HEADROOM = 1.5  # over the farthest value in the sample; all rows are searched for farther ones
-_VALUES_AT_ONCE, _VALUES_ON_A_GPU, _STEPS_PER_TASK = 2**16, 2**27, 32
+_VALUES_AT_ONCE, _VALUES_ON_A_GPU, _STEPS_PER_TASK = 2**15, 2**27, 64
 _NARROW, _ROUNDING = 0.6, 1e-7  # variances; below the second, columns depend on others exactly
 _ROWS_PER_COLUMN = 8  # with fewer, directions look narrow by chance
 _MOST_DIRECTIONS = 64

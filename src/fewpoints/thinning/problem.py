@@ -101,7 +101,8 @@ class Problem:
         self, size: int, most: int, pool: float, workers: Workers, rng: np.random.Generator
     ) -> tuple[Integers, Floats]:
         """About `most` rows with unbiased weights; see `Rounding.summarise`."""
-        weights = np.ones(len(self.points)) if self.sample_weight is None else self.sample_weight
+        equal = np.broadcast_to(1.0, len(self.points))
+        weights = equal if self.sample_weight is None else self.sample_weight
         rounding = Rounding(self.points, self.split_kernel, self.settings.delta, workers, rng)
         return rounding.summarise(self.strata, weights, size, most, pool)
 

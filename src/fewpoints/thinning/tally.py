@@ -101,7 +101,7 @@ def whole_counts(
 ) -> Integers:
     """Weights as counts, rounded without bias and finely enough not to show in the coreset."""
     if weights.min() == weights.max():
-        return np.ones(len(weights), np.int64)
+        return np.broadcast_to(np.int64(1), len(weights))
     is_modest = weights.sum() <= min(len(weights) * 2**24, 2**62 // size)
     if is_modest and all((w == w.round()).all() for w in (weights[:64], weights)):
         return weights.astype(np.int64)
