@@ -15,12 +15,10 @@ import fewpoints as fp
 def effort():
     """65,536 rows to 256. Each cell is the MMD and the time."""
     settings = {
-        "effort=1": {},
         "effort=10": {"effort": 10},
         "effort=100": {"effort": 100},
         "effort=100, 128 rows": {"effort": 100, "size": 128},
         "simplex": {"weights": "simplex"},
-        "signed": {"weights": "signed"},
     }
     table = Table("Workload", *settings, "goodpoints g=4", "Its MMD over effort=100's")
     for w in standard_five(4**8, np.random.default_rng(2027))[:4]:
@@ -33,7 +31,7 @@ def effort():
         runs.append(lambda seed, w=w: (peer_compress(w, seed, g=4),))
         score = Scorer(w)
         results = race(runs, lambda chosen, score=score: score(*chosen), seeds=3)
-        table.add(w.name, *results, f"{results[-1].error / results[2].error:.2f}")
+        table.add(w.name, *results, f"{results[-1].error / results[1].error:.2f}")
     return [table]
 
 

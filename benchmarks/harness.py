@@ -40,7 +40,10 @@ class Result:
     seconds: float
 
     def against(self, peer):
-        return f"{self.error / peer.error:.2f}", f"{peer.seconds / self.seconds:,.1f}"
+        return (
+            f"{self.error / peer.error:.2f}",
+            f"{peer.seconds / self.seconds:,.{1 if peer.seconds < 20 * self.seconds else 0}f}",
+        )
 
     def __str__(self):
         return f"{self.error:.2e}, {self.seconds:.3g} s"

@@ -35,36 +35,27 @@ def peer_kt(workload, seed):
 
 
 def against_compress(workloads, seeds):
-    default = Table(
-        "Workload", "Default", "goodpoints g=4", "MMD ratio", "Speed-up", "goodpoints g=0"
-    )
-    papers = Table("Workload", "compress++, g=4", "goodpoints", "MMD ratio", "Speed-up")
+    settings = {
+        "Default": {},
+        "effort=0.4": {"effort": 0.4},
+        "effort=0.1": {"effort": 0.1},
+        "compress++, g=4": {"method": "compress++"},
+        "compress++, g=0": {"method": "compress++", "g": 0},
+    }
+    table = Table("Workload", "goodpoints g=4", *settings, "goodpoints g=0")
     for w in workloads:
         size, score = int(len(w.points) ** 0.5), Scorer(w)
-        name = f"{w.name}, {len(w.points):,} to {size}"
-        our_4 = partial(ours, w, size, method="compress++")
-        auto, slow, slow_peer = race(
-            [partial(ours, w, size), our_4, partial(peer_compress, w, g=4)], score, seeds
-        )
-        (quick_peer,) = race([partial(peer_compress, w, g=0)], score, 30)
-        default.add(name, auto, slow_peer, *auto.against(slow_peer), quick_peer)
-        papers.add(name, slow, slow_peer, *slow.against(slow_peer))
-    return default, papers
+        runs = [partial(ours, w, size, **options) for options in settings.values()]
+        runs += [partial(peer_compress, w, g=g) for g in (0, 4)]
+        *results, peer = race(runs, score, seeds, peers=2)
+        cells = (", ".join(result.against(peer)) for result in results)
+        table.add(f"{w.name}, {len(w.points):,} to {size}", peer, *cells)
+    return [table]
 
 
 def standard():
-    """The default and Compress++ on the five standard workloads."""
+    """The five standard workloads: each MMD over that of goodpoints at g=4, and the speed-up."""
     return against_compress(standard_five(4**8, np.random.default_rng(2027)), seeds=5)
-
-
-def g_zero():
-    """Compress++ without oversampling, on the same workloads."""
-    table = Table("Workload", "compress++, g=0", "goodpoints", "MMD ratio", "Speed-up")
-    for w in standard_five(4**8, np.random.default_rng(2027)):
-        runs = [partial(ours, w, 256, method="compress++", g=0), partial(peer_compress, w, g=0)]
-        mine, peer = race(runs, Scorer(w), seeds=30)
-        table.add(w.name, mine, peer, *mine.against(peer))
-    return [table]
 
 
 def others():
@@ -159,4 +150,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    main(standard, g_zero, others, full_kt, limit, wide, growth)
+    main(standard, others, full_kt, limit, wide, growth)

@@ -26,6 +26,7 @@ from fewpoints.kernels import Kernel, KernelLike, Polynomial, Sobolev
 from fewpoints.kernels.bandwidth import BandwidthKernel
 from fewpoints.kernels.choice import unfitted_kernel
 from fewpoints.kernels.scales import Scales
+from fewpoints.pools import BLAS
 from fewpoints.samples import as_count, as_generator, as_sample_weight, as_size
 from fewpoints.samples.targets import Task
 from fewpoints.samples.tensors import device_for
@@ -48,6 +49,7 @@ _MANY_ROWS = 2**40
 _LEAST_SUMMARISED_SIZE = 1024  # which leaves as many rows to tune on as there are in memory
 _FLOATS = [np.float64, np.float32]
 _BANDWIDTH_STEP = math.sqrt(2)
+_CENTRES_FOR_THREADS = 384  # with fewer, BLAS spends longer waking its threads than they save
 _PROBE_ROWS = 2048  # on which a given kernel's errors are measured
 _LABEL_MEANS = 4  # summaries of the targets, for a column with many labels
 
@@ -84,7 +86,8 @@ class ThinnedEstimator(Savable, BaseEstimator):
                 kernel = learned if self.kernel is None else kernel
             rows = self._embedded(table, workers)
             probe = rows.take(held_out)
-            self._calibrate(rows, probe, self._fit(rows, probe, size, kernel, workers, rng))
+            with BLAS.held_to(1 if size < _CENTRES_FOR_THREADS else workers.count):
+                self._calibrate(rows, probe, self._fit(rows, probe, size, kernel, workers, rng))
             if self._space is not None:
                 self.feature_importances_ = importances(
                     lambda x: self._outputs(self._embed(x, workers), workers),

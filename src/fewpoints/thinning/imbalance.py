@@ -78,9 +78,12 @@ class NormEstimator:
 
 def merged(rows: Integers, others: Integers) -> tuple[Integers, Integers]:
     """The rows followed by those of `others` that they lack, and where each of `others` is."""
-    both = np.append(rows, np.setdiff1d(others, rows))
-    order = np.argsort(both)
-    return both, order[np.searchsorted(both, others, sorter=order)]
+    order = np.argsort(rows)
+    places = order[np.searchsorted(rows[order], others).clip(max=len(rows) - 1)]
+    is_new = rows[places] != others
+    extra, among_extra = np.unique(others[is_new], return_inverse=True)
+    places[is_new] = len(rows) + among_extra
+    return np.append(rows, extra), places
 
 
 def weights_on(places: Integers, n_rows: int, weights: Floats | None = None) -> Floats:
