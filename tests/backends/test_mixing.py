@@ -46,6 +46,7 @@ def test_mixing_is_noticed(mix):
 def test_long_weighted_chains_are_thinned_in_chunks(monkeypatch):
     chunked, in_chunks = [], Rounding._condense_in_chunks
     monkeypatch.setattr("fewpoints.backends.chunks._VALUES_ON_A_GPU", 64)
+    monkeypatch.setattr("fewpoints.thinning.goal._LEAST_POOL", 1)
     monkeypatch.setattr(
         Rounding, "_condense_in_chunks", lambda *given: chunked.append(1) or in_chunks(*given)
     )

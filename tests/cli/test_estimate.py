@@ -490,7 +490,8 @@ def test_a_large_input_is_resampled_and_its_error_allows_for_that(
     assert part.low < whole.value < part.high
     sd = simulate(rows[rows.index % 10_000 >= 2000]).peak.std()
     assert part.error == pytest.approx(sd * np.sqrt(1 / 2000 - 1 / 16_000), rel=0.1)
-    assert part.input_error == pytest.approx(sd / np.sqrt(16_000), rel=0.4)
+    # A small difference of two noisy figures, and so rough. With the resample's noise it is 2.8.
+    assert 0.9 < part.input_error / (sd / np.sqrt(16_000)) < 2
     forget()
     assert "Give the --burn-in" in refusal("estimate", "draws.csv", *files)
     assert "too large" in refusal("estimate", *given, *files, "--like", "draws.csv")

@@ -88,10 +88,10 @@ def test_large_input_is_streamed_unasked_in_bounded_memory(command, refusal, mon
     command("thin", "in.npy", "-qn", 10, "--device", "cpu")  # A tight fit is no cause to refuse.
     assert "cannot honour --target" in refusal("thin", *["in.npy"] * 10, "--target", "column_1")
     tracemalloc.start()
-    command("thin", *["in.npy"] * 10, "-qn", 10)
+    command("thin", *["in.npy"] * 20, "-qn", 10)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 16e6  # half of the values
+    assert peak < 32e6  # half of the values
 
 
 @pytest.mark.parametrize(
