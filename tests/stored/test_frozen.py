@@ -3,13 +3,16 @@
 import gzip
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import freeze
 import numpy as np
+import pandas as pd
 import pytest
 
 import fewpoints as fp
+from fewpoints.cli import run
 from fewpoints.samples import as_rows
 
 HERE = Path(__file__).parent
@@ -86,3 +89,21 @@ def test_the_samplers_state_of_format_1():
     sampler.load_state_dict(torch.load(HERE / "format_1" / "sampler.pt"))
     expected = json.loads((HERE / "format_1" / "expected.json").read_text())
     assert list(sampler) == expected["sampler"]["next_order"]
+
+
+def test_a_coreset_stored_after_its_sample_changed_knows_the_original():
+    core = fp.load(HERE / "changed_sample.fewpoints")
+    assert core.with_sample(freeze.X).report().n_rows == 600
+    with pytest.raises(ValueError, match="not the sample"):
+        core.with_sample(freeze.X + 1)
+
+
+def test_the_record_of_thin_s_options_is_still_used(tmp_path, monkeypatch):
+    shutil.copytree(HERE / "record_1", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    (2 * pd.read_csv("chosen.csv").a).rename("y").to_csv("runs.csv", index=False)
+    given = "estimate draws.csv --chosen chosen.csv --results runs.csv -o answers.csv -q"
+    assert run(given.split()) == 0
+    kept = pd.read_csv("draws.csv")[40:]
+    mean = pd.read_csv("answers.csv").value[0]
+    assert mean == pytest.approx(2 * np.average(kept.a, weights=kept.w), abs=0.04)
