@@ -1,5 +1,7 @@
 """The cheap first rounds on long inputs."""
 
+from dataclasses import dataclass
+
 import naive
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 import fewpoints as fp
 from fewpoints.backends.cells import Tree
+from fewpoints.formula import sqrt
 from fewpoints.thinning import coarsening
 from fewpoints.thinning.coarsening import Counts, coarsened
 from fewpoints.thinning.rulers import Rulers
@@ -122,3 +125,27 @@ def test_a_tree_cuts_the_widest_column_first_and_at_its_own_values():
     in_order = tree.cuts[[4, 2, 5, 1, 6, 3, 7]]
     assert (np.diff(in_order) > 0).all()
     np.testing.assert_allclose(in_order, np.arange(1, 8) / 8, atol=0.15)
+
+
+def on_a_circle(x, y):
+    assert np.allclose(np.linalg.norm(np.vstack([x, y]), axis=1), 1)
+    return (1 + x @ y.T) ** 3
+
+
+@dataclass(frozen=True)
+class OutsideACircle(fp.Kernel):
+    def formula(self, layout):
+        x = layout.features(unchanged)
+        return x.dot * sqrt(x.sum(x.left**2) - 0.9) * sqrt(x.sum(x.right**2) - 0.9)
+
+
+def unchanged(rows):
+    return rows
+
+
+@pytest.mark.parametrize("kernel", [on_a_circle, OutsideACircle()])
+def test_a_kernel_need_only_take_rows_that_occur(kernel):
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 20_000)
+    x = np.column_stack([np.cos(angles), np.sin(angles)])
+    core = fp.thin(x, 20, kernel=kernel, effort=0.01, rng=0)
+    assert np.abs(core.points.mean(axis=0) - x.mean(axis=0)).max() < 0.03

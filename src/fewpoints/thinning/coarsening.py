@@ -55,7 +55,7 @@ class Counts:
         return self.numbers(places[scattered_rows(len(places), count)])
 
     def rounds_above(self, least: float, longest_step: int) -> int:
-        """How many rounds would leave `least` rows or more, if that is worth a pass over them."""
+        """How many rounds would leave about `least` rows or more."""
         some = self.values[scattered_rows(len(self.values), _ROWS_FOR_SURVIVORS)]
         steps = self.step << np.arange(1, (longest_step // self.step).bit_length())
         survivors = len(self.values) * np.minimum(some / steps[:, None], 1).mean(axis=1)
@@ -82,7 +82,9 @@ def coarsened(
     if not counts.rounds_above(max(pool, most / 2), longest_step):
         return counts
     few = take_rows(points, counts.sample(_ROWS_FOR_SCALES)).astype(np.float64)
-    rulers, margin = Rulers.of(kernel, few, workers), _MARGIN_FOR_TAILS
+    if (rulers := Rulers.of(kernel, few, workers)) is None:
+        return counts
+    margin = _MARGIN_FOR_TAILS
     if rulers.is_stationary:
         margin = float(np.interp(spacing(kernel, few), *_MARGIN_BY_SPACING))
     least = max(margin * pool, most / 2)
@@ -90,9 +92,8 @@ def coarsened(
         return counts
 
     length = min(max(_VALUES_PER_CHUNK // d, _LEAST_CHUNK), _MOST_CHUNK, n_rows)
-    halver = CellHalver(
-        _tree(points, counts, rulers), *_centre_and_scale(few), rulers.lengths, length, unit
-    )
+    tree, scales = _tree(points, counts, rulers), _centre_and_scale(few)
+    halver = CellHalver(tree, *scales, rulers.lengths, length, unit)
     for done in range(0, rounds, _ROUNDS_PER_CHUNK):
         chunks = spans(len(counts.values), length)
         flips = rng.integers(2, size=(len(chunks), min(rounds - done, _ROUNDS_PER_CHUNK)))

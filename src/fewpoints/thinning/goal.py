@@ -80,12 +80,7 @@ class Plan:
     def of(cls, size: int, points: Points, goal: Goal, effort: float) -> Self:
         """The default kernel repays a longer search on short inputs, and little at large sizes."""
         n_rows, d = points.shape
-        least = _SMALL_POOL_PER_ROW * size
-        affordable = max(math.sqrt(_POOL_WORK / d), least)
-        is_long = d > _NARROW and n_rows > _LONG_PER_ROW * size and goal.stein is None
-        if is_long and not is_balanced(goal.kernel) and spacing(goal.kernel, points) > _SPARSE:
-            affordable = min(affordable, max(least, _LEAST_POOL))
-        most_pool = min(affordable * effort**_POOL_GROWTH, _MOST_POOL_EVER)
+        most_pool = min(_pool_that_pays(size, points, goal) * effort**_POOL_GROWTH, _MOST_POOL_EVER)
         if is_balanced(goal.kernel):
             bonus = min(max(_SHORT / n_rows - 1, 0), _MOST_BONUS)
             return cls(size, d, effort + bonus, _LARGEST_BALANCED_SWAP, most_pool)
@@ -125,3 +120,13 @@ class Plan:
     def _usual_pool(self) -> int:
         most = _MOST_WIDE_POOL if self.d > _WIDE else _MOST_POOL
         return min(max(_POOL_PER_ROW * (2 if self.d <= _FEW else 1) * self.size, _LEAST_POOL), most)
+
+
+def _pool_that_pays(size: int, points: Points, goal: Goal) -> float:
+    (n_rows, d), small = points.shape, _SMALL_POOL_PER_ROW * size
+    affordable = max(math.sqrt(_POOL_WORK / d), small)
+    is_large = d > _NARROW and n_rows > _LONG_PER_ROW * size
+    is_plain = goal.stein is None and not is_balanced(goal.kernel)
+    if is_large and is_plain and spacing(goal.kernel, points) > _SPARSE:
+        return min(affordable, max(small, _LEAST_POOL))
+    return affordable

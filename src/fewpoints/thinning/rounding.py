@@ -138,9 +138,8 @@ class Rounding:
         counts = self._coarsened(counts, unit, most, pool)
         present = np.flatnonzero(counts.values)
         step = min(counts.step, unit)
-        masses = self.condense(
-            Masses(counts.numbers(present), counts.values[present], unit, step), most
-        )
+        masses = Masses(counts.numbers(present), counts.values[present], unit, step)
+        masses = self.condense(masses, most)
         return masses.rows, masses.mass * (weights.sum() / total)
 
     def _coarsened(self, counts: Counts, unit: int, most: int, pool: float) -> Counts:

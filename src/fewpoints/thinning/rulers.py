@@ -32,17 +32,27 @@ class Rulers:
         return d << (knots.bit_length() - 1)
 
     @classmethod
-    def of(cls, kernel: Kernel, rows: Floats, workers: Workers) -> Self:
-        """Each column is walked along in turn, with the others as in one of these rows."""
+    def of(cls, kernel: Kernel, rows: Floats, workers: Workers) -> Self | None:
+        """Each column is walked along in turn, with the others at these rows' medians.
+
+        None if the kernel might not take such made-up rows, as one for a sphere would not.
+        """
+        if not kernel.has_formula:
+            return None
         (n_rows, d), edge = rows.shape, len(rows) // _TAIL
         places = np.linspace(edge, n_rows - 1 - edge, cls.cost(d) // d).round().astype(int)
         knots = np.sort(rows.T)[:, places].clip(-_LARGEST, _LARGEST)
         probes = np.tile(np.median(knots, axis=1), (*knots.shape, 1))
         probes[np.arange(d), :, np.arange(d)] = knots
-        matrix = kernel_matrix(kernel, probes.reshape(-1, d), workers.alone(), exact=True)
+        try:
+            matrix = kernel_matrix(kernel, probes.reshape(-1, d), workers.alone(), exact=True)
+        except ValueError:  # its values are not finite there
+            return None
         ends = np.arange(len(matrix)).reshape(knots.shape)
         pairs = np.stack([ends[:, :-1], ends[:, 1:]], axis=2).reshape(-1, 2)
         squares = matrix.sums(pairs, pairs, np.array([1.0, -1.0])) @ [1, -1]
+        if not np.isfinite(squares).all():
+            return None
         steps = np.sqrt(squares.clip(0)).reshape(d, -1)
         marks = np.hstack([np.zeros((d, 1)), steps.cumsum(axis=1)])
         heights = matrix.diagonal(ends)
