@@ -30,7 +30,8 @@ def effort():
         runs = [partial(ours, **options) for options in settings.values()]
         runs.append(lambda seed, w=w: (peer_compress(w, seed, g=4),))
         score = Scorer(w)
-        results = race(runs, lambda chosen, score=score: score(*chosen), seeds=3)
+        runs[0](0), runs[3](0)  # compiles
+        results = race(runs, lambda chosen, score=score: score(*chosen), 2, peers=len(runs))
         table.add(w.name, *results, f"{results[-1].error / results[1].error:.2f}")
     return [table]
 

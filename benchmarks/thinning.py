@@ -55,7 +55,7 @@ def against_compress(workloads, seeds):
 
 def standard():
     """The five standard workloads: each MMD over that of goodpoints at g=4, and the speed-up."""
-    return against_compress(standard_five(4**8, np.random.default_rng(2027)), seeds=5)
+    return against_compress(standard_five(4**8, np.random.default_rng(2027)), seeds=3)
 
 
 def others():

@@ -134,7 +134,8 @@ class Search:
         everyone, places = np.arange(len(candidates)), np.searchsorted(candidates, moving)
         slots = Slots(matrix, everyone[None], wanted[None] / len(moving), places[None], room)
         passes = self.plan.passes(len(candidates))
-        chosen = anneal(slots, self.plan.size * squared_error, passes, self.rounding.rng)
+        error, churn = self.plan.size * squared_error, self.plan.churn(passes)
+        chosen = anneal(slots, error, passes, churn, self.rounding.rng)
         return np.append(staying, candidates[chosen[0]])
 
     def _nearest(self, starts: Integers) -> tuple[Integers, float]:

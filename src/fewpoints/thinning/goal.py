@@ -20,6 +20,9 @@ _FEW = 3  # columns; in so few, swaps come so close to the pool that it must be 
 _PASSES, _LEAST_PASSES = ((_FEW, 14), (16, 12), (math.inf, 8)), 3  # up to so many columns
 # Powers of the effort. Passes shrink again as the pool grows, so time is about proportional to it.
 _POOL_GROWTH, _PASS_GROWTH = 0.55, 1.35
+_HIGH_EFFORT, _FURTHER_GROWTH = 10, 0.25  # past it, more candidates pay better than more passes
+_CHURN, _ALWAYS_WARM = 0.5, 5  # columns; with more, a long search gains most while it is cool
+_CHURN_BY_PASSES = (120, 240), (_CHURN, 0.3)
 _WIDE, _MOST_WIDE_POOL = 80, 2**14  # beyond so many columns, swaps need a matrix that can be stored
 # A small pool loses a few percent at most among thousands of columns, or where no row is near
 # another. The work is pairs x columns.
@@ -80,7 +83,7 @@ class Plan:
     def of(cls, size: int, points: Points, goal: Goal, effort: float) -> Self:
         """The default kernel repays a longer search on short inputs, and little at large sizes."""
         n_rows, d = points.shape
-        most_pool = min(_pool_that_pays(size, points, goal) * effort**_POOL_GROWTH, _MOST_POOL_EVER)
+        most_pool = min(_pool_that_pays(size, points, goal) * _growth(effort), _MOST_POOL_EVER)
         if is_balanced(goal.kernel):
             bonus = min(max(_SHORT / n_rows - 1, 0), _MOST_BONUS)
             return cls(size, d, effort + bonus, _LARGEST_BALANCED_SWAP, most_pool)
@@ -90,7 +93,7 @@ class Plan:
     def pool(self) -> int:
         """The most rows in the pool."""
         return max(
-            int(min(self._usual_pool * self.effort**_POOL_GROWTH, self.most_pool)),
+            int(min(self._usual_pool * _growth(self.effort), self.most_pool)),
             _LEAST_POOL_PER_ROW * self.size,
         )
 
@@ -116,10 +119,18 @@ class Plan:
         share *= (self.moving / self.size) ** 0.5
         return max(round(usual * self.effort**_PASS_GROWTH * share), _LEAST_PASSES)
 
+    def churn(self, passes: int) -> float:
+        """The share of the slots that should change in the first pass."""
+        return _CHURN if self.d <= _ALWAYS_WARM else float(np.interp(passes, *_CHURN_BY_PASSES))
+
     @property
     def _usual_pool(self) -> int:
         most = _MOST_WIDE_POOL if self.d > _WIDE else _MOST_POOL
         return min(max(_POOL_PER_ROW * (2 if self.d <= _FEW else 1) * self.size, _LEAST_POOL), most)
+
+
+def _growth(effort: float) -> float:
+    return float(effort**_POOL_GROWTH * max(effort / _HIGH_EFFORT, 1) ** _FURTHER_GROWTH)
 
 
 def _pool_that_pays(size: int, points: Points, goal: Goal) -> float:

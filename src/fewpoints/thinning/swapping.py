@@ -5,7 +5,7 @@ import numpy as np
 from fewpoints.arrays import Floats, Integers
 from fewpoints.backends import KernelMatrix
 
-_FIRST_HEAT, _FIRST_CHURN, _COLD_PASSES = 0.3, 0.5, 2
+_FIRST_HEAT, _COLD_PASSES = 0.3, 2
 
 
 def best_candidate(
@@ -61,11 +61,13 @@ class Slots:
         return float(np.take_along_axis(terms, self.places, axis=1).sum()) / size**2
 
 
-def anneal(slots: Slots, error_per_slot: float, passes: int, rng: np.random.Generator) -> Integers:
+def anneal(
+    slots: Slots, error_per_slot: float, passes: int, churn: float, rng: np.random.Generator
+) -> Integers:
     """Sweep with random discounts that fade away, and return the best coreset seen.
 
     Plain sweeps stop in the first local optimum. The temperature is steered so that a falling
-    share of the slots changes in each sweep, which suits any kernel and dimension.
+    share of the slots changes in each sweep, from `churn` down, which suits any kernel.
     """
     size, best, least = slots.places.shape[1], slots.places.copy(), slots.score()
     temperature = _FIRST_HEAT * max(error_per_slot, 0)
@@ -76,7 +78,7 @@ def anneal(slots: Slots, error_per_slot: float, passes: int, rng: np.random.Gene
             best, least = slots.places.copy(), score
         if not (warmth or changes):
             break
-        temperature *= min(max((_FIRST_CHURN * warmth * size + 1) / (changes + 1), 0.25), 4) ** 0.5
+        temperature *= min(max((churn * warmth * size + 1) / (changes + 1), 0.25), 4) ** 0.5
     return best
 
 
