@@ -14,7 +14,8 @@ from fewpoints.supervised.validation import descend, folds, squared_error
 from fewpoints.workers import Workers
 
 _POOL_PER_CENTRE, _LEAST_POOL = 16, 4096
-_CENTRES_EFFORT = 0.3  # they are then fitted to every row, which more effort does not improve on
+# In a small fit the search for centres would take most of the time, and gain 2% at most.
+_FEW_CENTRES, _EFFORT_FOR_FEW = 128, 0.3
 _LEAST_TUNING_ROWS = 2**15
 _ALPHA_FACTOR, _ALPHA_STEPS, _FIRST_ALPHA_STEP = 4.0, range(-16, 14), -1
 
@@ -116,4 +117,5 @@ def centres_and_pool(
     own, theirs = rows.find(halved)
     pool = rows.take(own, halved.row_weights[theirs])  # with all its targets again
     candidates = halved if rows.classes is None else pool  # so that every class has a centre
-    return candidates.thinned(size, kernel, "ridge", workers, rng, _CENTRES_EFFORT).x, pool
+    effort = _EFFORT_FOR_FEW if size <= _FEW_CENTRES else 1
+    return candidates.thinned(size, kernel, "ridge", workers, rng, effort).x, pool
